@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from robobss_ros.ego_noise.states import state_changes, yaw_rate_changes
 from robobss_ros.ego_noise.training import Take, train
 from robobss_ros.evaluation.scene import TRUTH_RATE, Scene
 from robobss_ros.pipeline import Output, Pipeline, Talkers
@@ -23,13 +22,8 @@ def pipeline_for(scene: Scene, batch: bool = False, **changes: object) -> Pipeli
             train([take], scene.rate, settings)[0].save(path := Path(scratch, "model.npz"))
             settings = settings.updated({"noise_model": path})
         pipeline = Pipeline(settings, scene.rate, scene.mixture.shape[1], batch)
-    if motion := scene.motion:
-        timeout = settings.motion_timeout
-        for time, yaw_rate in yaw_rate_changes(motion, timeout):
-            pipeline.cue(max(time, 0), yaw_rate=yaw_rate)
-        if model := pipeline.setup.noise_model:
-            for time, state in state_changes(motion, model, settings.motion_lag, timeout):
-                pipeline.cue(max(time, 0), state=state)
+    for time, reading in scene.motion.readings() if scene.motion else ():
+        pipeline.move(time, reading)
     return pipeline
 
 

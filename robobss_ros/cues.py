@@ -16,6 +16,10 @@ class Cues:
     """(T, S) bool: the states that may be sounding. S is 0 without a noise model."""
     yaw: np.ndarray
     """(T,) radians that the robot has turned counter-clockwise since the first sample."""
+    position: np.ndarray
+    """(T, 2) metres that it has travelled, x forward and y left as it stood at the first sample."""
+    commanded: np.ndarray
+    """(T,) bool: `yaw` or `position` follows a command, which the robot may not have obeyed."""
     healthy: np.ndarray
     """(T, M) bool. The other channels arrive as zeros."""
     learning: np.ndarray
@@ -39,12 +43,14 @@ class Cues:
 
     @staticmethod
     def blank(time: np.ndarray, channels: int, streams: int = 0, states: int = 0) -> "Cues":
-        """A sound array on a robot that does not turn, in any state, with nobody located."""
+        """A sound array on a robot that does not move, in any state, with nobody located."""
         frames = len(time)
         return Cues(
             time=time,
             states=np.ones((frames, states), bool),
             yaw=np.zeros(frames),
+            position=np.zeros((frames, 2)),
+            commanded=np.zeros(frames, bool),
             healthy=np.ones((frames, channels), bool),
             learning=np.ones(frames, bool),
             directions=np.full((frames, streams, 2), np.nan),

@@ -19,6 +19,9 @@ from robobss_ros.errors import InputError
 MAX_COLUMNS = 256
 LOG_PERIOD = 0.02
 """Seconds between the readings worth keeping of one topic: noise changes no faster."""
+TWIST_COLUMNS = tuple(f"{part}_{axis}" for part in ("linear", "angular") for axis in "xyz")
+_FASTEST = {name: 100.0 if name.startswith("linear") else 20.0 for name in TWIST_COLUMNS}
+_FASTEST_JOINT = 1e6
 
 
 class Source(IntEnum):
@@ -27,9 +30,15 @@ class Source(IntEnum):
     MEASURED = 0
     """Odometry, a gyroscope or joints: after a silence the motion is unknown."""
     HELD = 1
-    """A label, or a row of a file: it holds until the next one."""
+    """A label, or a command in a file or from the API: it holds until the next one."""
     COMMANDED = 2
     """A velocity command: after a silence the robot stands still."""
+    HELD_MEASURED = 3
+    """A measurement in a file or from the API: it holds until the next one."""
+
+    @property
+    def holds(self) -> bool:
+        return self in (Source.HELD, Source.HELD_MEASURED)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,15 @@ class Reading:
     source: Source
     speeds: Mapping[str, float] = field(default_factory=dict)
     label: str | None = None
+
+
+def implausible(speeds: Mapping[str, float]) -> list[str]:
+    """The columns that hold no robot's speed: over 100 m/s or 20 rad/s, or not a number."""
+    return [
+        name
+        for name, speed in speeds.items()
+        if not abs(speed) <= _FASTEST.get(name, _FASTEST_JOINT)
+    ]
 
 
 def plain_name(text: str) -> str:
@@ -112,7 +130,7 @@ class Motion:
     def shifted(self, seconds: float) -> Motion:
         """The same motion that many seconds later; pass ``-start`` for audio cut at `start`."""
         time = self.time + seconds
-        if self.sources[-1] == Source.HELD:
+        if Source(self.sources[-1]).holds:
             time[-1] = max(time[-1], 0)  # it still holds, so the motion still overlaps the audio
         return Motion(time, self.columns, self.labels, self.sources)
 

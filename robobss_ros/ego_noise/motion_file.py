@@ -46,6 +46,7 @@ def _parse(lines: list[str]) -> Motion:
     header_line, separator, names = _find_header(lines)
     log = MotionLog()
     words: dict[str, str] = {}  # the first complaint about each column that holds text
+    source = Source.HELD
     for line, cells in _rows(lines, header_line, separator, names):
         stamp = cells.pop("time", "")
         time = _number(stamp, separator)
@@ -57,6 +58,8 @@ def _parse(lines: list[str]) -> Motion:
                 "Give seconds from the first audio sample, as a plain number."
             )
         label = state_name(cells.pop("state", "")) or None
+        if said := plain_name(cells.pop("source", "")):
+            source = Source.HELD_MEASURED if said == "measured" else Source.HELD
         speeds = {}
         for name, cell in cells.items():
             speed = _number(cell, separator)
@@ -64,7 +67,7 @@ def _parse(lines: list[str]) -> Motion:
                 speeds[name] = speed
             elif cell.casefold() not in BLANKS:
                 words.setdefault(name, f"line {line} has {cell[:40]!r} under {name}")
-        log.add(time, Reading(Source.HELD, speeds, label))
+        log.add(time, Reading(source, speeds, label))
     motion = log.motion()
     if motion is None:
         raise InputError("it has no rows below the header. Add one for each change of motion.")

@@ -1,19 +1,22 @@
-"""The one rule from stamped motion to the noise model's states, for files, bags and nodes.
+"""The rules from stamped motion to the robot's velocity and to the noise model's states.
 
-Its result is text: state names joined by commas, or ``""`` for all of them. Changes carry the
-time at which they take effect, which does not depend on how often the rule is asked.
+Files, bags, nodes and the API share them. A choice of states is text: their names joined by commas,
+or ``""`` for all of them. Changes carry the time at which they take effect, which does not depend
+on how often a rule is asked.
 """
 
 from __future__ import annotations
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from typing import Generic, TypeVar
+from collections.abc import Iterable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from robobss_ros.ego_noise.model import NoiseModel
-from robobss_ros.ego_noise.motion import Motion, Reading, Source
+from robobss_ros.ego_noise.motion import Motion, Reading, Source, implausible
 
 # A state joins the choice when it is at most JOIN times as far as the nearest, and stays until
 # it is LEAVE times as far. Distances are in units of each column's top speed in training.
@@ -28,13 +31,14 @@ class CurrentMotion:
     """What the robot is doing now, from the latest reading of each source.
 
     Measurements outrank commands while they are fresh. After `timeout` seconds of silence a
-    command reads as zero, and a measurement as unknown.
+    command reads as zero, and a measurement as unknown. Implausible speeds are left out.
     """
 
     def __init__(self, timeout: float) -> None:
         self.label: str | None = None
         self._timeout = timeout
         self._speeds: dict[Source, dict[str, float]] = {source: {} for source in Source}
+        self._held_from: dict[str, Source] = {}
         self._expiries: dict[tuple[Source, str], float] = {}
 
     @property
@@ -42,6 +46,11 @@ class CurrentMotion:
         """The speeds that are known, by column."""
         by_source = self._speeds
         return by_source[Source.COMMANDED] | by_source[Source.HELD] | by_source[Source.MEASURED]
+
+    def is_measured(self, name: str) -> bool:
+        """Whether the speed in this column is a measurement."""
+        held = self._held_from.get(name) is Source.HELD_MEASURED
+        return held or name in self._speeds[Source.MEASURED]
 
     @property
     def deadline(self) -> float:
@@ -52,10 +61,16 @@ class CurrentMotion:
         """Take in a reading stamped `time`."""
         if reading.label is not None:
             self.label = reading.label
-        self._speeds[reading.source].update(reading.speeds)
-        if reading.source is not Source.HELD:
-            for name in reading.speeds:
-                self._expiries[reading.source, name] = time + self._timeout
+        speeds, source = dict(reading.speeds), reading.source
+        for name in implausible(speeds):
+            del speeds[name]
+        if source.holds:
+            self._speeds[Source.HELD].update(speeds)
+            self._held_from.update(dict.fromkeys(speeds, source))
+        if source is not Source.HELD:
+            source = Source.MEASURED if source.holds else source
+            self._speeds[source].update(speeds)
+            self._expiries.update({(source, name): time + self._timeout for name in speeds})
 
     def expire(self, time: float) -> None:
         """Let whatever has been silent for too long at `time` go stale."""
@@ -99,10 +114,17 @@ class _Rule(ABC, Generic[Value]):
         self._time = max(self._time, time)
         return changes
 
-    def follow(self, motion: Motion) -> list[tuple[float, Value]]:
-        """Every (time, value) change over a whole recording."""
-        changes = [change for row in motion.readings() for change in self.observe(*row)]
-        return changes + self.advance(math.inf)
+    def follow(
+        self, readings: Iterable[tuple[float, Reading]], until: float = math.inf
+    ) -> list[tuple[float, Value]]:
+        """Take in `readings` in order of time, and return every change up to `until`."""
+        changes = [change for row in readings for change in self.observe(*row)]
+        return changes + self.advance(until)
+
+    def resume(self, other: _Rule[Any]) -> None:
+        """Start from the motion that `other` has seen."""
+        self._motion, self._time = copy.deepcopy(other._motion), other._time
+        self._change()
 
     def _change(self) -> list[tuple[float, Value]]:
         before, self._value = self._value, self._decide()
@@ -113,14 +135,30 @@ class _Rule(ABC, Generic[Value]):
         """The value at the present time."""
 
 
-class YawRule(_Rule[float]):
-    """Follows ``angular_z``, in radians per second, which reads as zero while it is unknown."""
+class Velocity(NamedTuple):
+    """The robot's velocity in its own frame."""
+
+    yaw_rate: float = 0.0
+    """Radians per second, counter-clockwise."""
+    speed: complex = 0j
+    """Metres per second: the real part is forward, and the imaginary part is to the left."""
+    commanded: bool = False
+    """Whether some of the motion is only commanded. Standing still is, if nothing is measured."""
+
+
+class VelocityRule(_Rule[Velocity]):
+    """Follows ``angular_z``, ``linear_x`` and ``linear_y``, which read as zero while unknown."""
 
     def __init__(self, timeout: float) -> None:
-        super().__init__(0.0, timeout)
+        super().__init__(Velocity(), timeout)
 
-    def _decide(self) -> float:
-        return self._motion.speeds.get("angular_z", 0.0)
+    def _decide(self) -> Velocity:
+        speeds, columns = self._motion.speeds, ("angular_z", "linear_x", "linear_y")
+        yaw_rate, forward, left = (speeds.get(name, 0.0) for name in columns)
+        measured = [name for name in columns if self._motion.is_measured(name)]
+        commands = [speeds[name] for name in columns if name in speeds and name not in measured]
+        commanded = any(commands) if measured else bool(commands)
+        return Velocity(yaw_rate, complex(forward, left), commanded)
 
 
 class StateRule(_Rule[str]):
@@ -185,9 +223,4 @@ def state_changes(
     motion: Motion, model: NoiseModel, lag: float, timeout: float
 ) -> list[tuple[float, str]]:
     """Every (time, state) change that `StateRule` makes over a whole recording."""
-    return StateRule(model, lag, timeout).follow(motion)
-
-
-def yaw_rate_changes(motion: Motion, timeout: float) -> list[tuple[float, float]]:
-    """Every (time, radians per second) change that `YawRule` makes over a whole recording."""
-    return YawRule(timeout).follow(motion)
+    return StateRule(model, lag, timeout).follow(motion.readings())

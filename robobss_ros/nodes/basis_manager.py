@@ -5,7 +5,7 @@ from typing import Any
 from std_srvs.srv import Trigger
 
 from robobss_ros.ego_noise.model import NoiseModel
-from robobss_ros.ego_noise.motion import Reading, Source
+from robobss_ros.ego_noise.motion import TWIST_COLUMNS, Reading, Source
 from robobss_ros.ego_noise.states import StateRule
 from robobss_ros.errors import InputError
 from robobss_ros.io.messages import configured_format
@@ -24,7 +24,7 @@ from robobss_ros.settings.nodes import BasisManagerParameters
 _POLL = 0.1  # s
 _AUDIO_DEPTH = 1000
 _RULE_SETTINGS = {"noise_model", "motion_lag", "motion_timeout"}
-_STILL = {f"{part}_{axis}": 0.0 for part in ("linear", "angular") for axis in "xyz"}
+_STILL = dict.fromkeys(TWIST_COLUMNS, 0.0)
 
 
 class BasisManager(BaseNode[BasisManagerParameters]):

@@ -1,11 +1,12 @@
 """The robot's motion as stamped readings, from whichever topics carry it."""
 
+import math
 from collections.abc import Collection, Sequence
 
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 
-from robobss_ros.ego_noise.motion import LOG_PERIOD, Reading, Source, reading_of
+from robobss_ros.ego_noise.motion import LOG_PERIOD, TWIST_COLUMNS, Reading, Source, reading_of
 from robobss_ros.nodes.topics import Inlet, message_class, publisher, time_message
 from robobss_ros.nodes.wire import header_stamp
 
@@ -92,19 +93,17 @@ class MotionOutlet:
         }
 
     def publish(self, stamp: int, reading: Reading) -> None:
-        speeds = reading.speeds
         if reading.label is not None:
-            kind, message = LABEL, message_class(LABEL)(data=reading.label)
-        elif reading.source is Source.COMMANDED:
-            kind, message = TWIST_STAMPED, message_class(TWIST_STAMPED)()
-            for name, speed in speeds.items():
+            self._publishers[LABEL].publish(message_class(LABEL)(data=reading.label))
+            return
+        speeds, messages = dict(reading.speeds), {}
+        if reading.source in (Source.COMMANDED, Source.HELD) and speeds.keys() & TWIST_COLUMNS:
+            messages[TWIST_STAMPED] = command = message_class(TWIST_STAMPED)()
+            for name in TWIST_COLUMNS:
                 part, axis = name.split("_")
-                setattr(getattr(message.twist, part), axis, speed)
-        else:
-            kind, message = (
-                JOINTS,
-                message_class(JOINTS)(name=[*speeds], velocity=[*speeds.values()]),
-            )
-        if kind != LABEL:
+                setattr(getattr(command.twist, part), axis, speeds.pop(name, math.nan))
+        if speeds:
+            messages[JOINTS] = message_class(JOINTS)(name=[*speeds], velocity=[*speeds.values()])
+        for kind, message in messages.items():
             message.header.stamp = time_message(stamp)
-        self._publishers[kind].publish(message)
+            self._publishers[kind].publish(message)

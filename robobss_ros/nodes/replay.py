@@ -70,16 +70,14 @@ class Replay:
         ends = [*motion.time[1:].tolist(), math.inf]
         held: dict[str, float] = {}
         for (time, reading), end in zip(motion.readings(), ends, strict=True):
-            if reading.source is not Source.HELD:
+            if not reading.source.holds:
                 if time > -MOTION_LEAD:
                     yield Event(time - MOTION_LEAD, time, "motion", reading)
                 continue
             held |= reading.speeds
             time = max(time, 0.0)
             while held and time < min(end - 1e-6, self.recording.duration):
-                yield Event(
-                    time - MOTION_LEAD, time, "motion", Reading(Source.MEASURED, dict(held))
-                )
+                yield Event(time - MOTION_LEAD, time, "motion", Reading(reading.source, dict(held)))
                 time += _REPEAT
 
     def _labels(self, motion: Motion) -> Iterator[Event]:

@@ -1,4 +1,4 @@
-"""What the robot tells the separation node besides audio: its turns, its voice and its state."""
+"""What the robot tells the separation node besides audio: its motion, its voice and its state."""
 
 from collections import deque
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from robobss_ros.ego_noise.motion import Reading
-from robobss_ros.ego_noise.states import YawRule
 from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.io.timeline import Timeline
 from robobss_ros.pipeline import Output, Pipeline, Talkers
@@ -34,7 +33,6 @@ class Session:
         self.format = audio_format
         self.pipeline = Pipeline(settings, audio_format.rate, audio_format.channels)
         self._timeline = Timeline(audio_format.rate)
-        self._yaw = YawRule(settings.motion_timeout)
         self._unbridged = 0.0  # s of lost audio that the pipeline never saw
         self._played_until = -np.inf
 
@@ -73,7 +71,6 @@ class Session:
         return [separated]
 
     def push(self, block: Block) -> Separated:
-        self._turn(self._yaw.advance(self._position))
         return self._stamped(self.pipeline.push(block.audio))
 
     def flush(self) -> Separated:
@@ -86,7 +83,7 @@ class Session:
         self.pipeline.cue(self._time(stamp), speaking=speaking)
 
     def move(self, stamp: int, reading: Reading) -> None:
-        self._turn(self._yaw.observe(self._time(stamp), reading))
+        self.pipeline.move(self._time(stamp), reading)
 
     def play(self, block: Block, now: int) -> None:
         """Take what the loudspeaker plays. Unstamped blocks queue up, as they do in a player."""
@@ -105,10 +102,6 @@ class Session:
         """`stamp` in the pipeline's seconds."""
         time = self._timeline.seconds(stamp) - self._unbridged
         return time if time < self._position + _LONGEST_LEAD else self._position
-
-    def _turn(self, changes: list[tuple[float, float]]) -> None:
-        for time, yaw_rate in changes:
-            self.pipeline.cue(time, yaw_rate=yaw_rate)
 
     def _stamped(self, output: Output) -> Separated:
         seconds = output.start / self.pipeline.settings.rate + self._unbridged

@@ -5,11 +5,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from robobss_ros.ego_noise.motion import Motion
 from robobss_ros.ego_noise.motion_file import read_motion
-from robobss_ros.ego_noise.states import state_changes, yaw_rate_changes
 from robobss_ros.io.recording import Recording
 from robobss_ros.pipeline.output import Output
 from robobss_ros.pipeline.streaming import Pipeline
@@ -41,18 +39,11 @@ def replay(recording: Recording, pipeline: Pipeline, motion: Motion | None) -> I
 
 
 def _events(recording: Recording, pipeline: Pipeline, motion: Motion | None) -> Iterator[_Event]:
-    settings, model = pipeline.settings, pipeline.setup.noise_model
-    changes: dict[str, list[Any]] = {"speaking": recording.speaking()}
-    if motion:
-        changes["yaw_rate"] = yaw_rate_changes(motion, settings.motion_timeout)
-    if motion and model:
-        changes["state"] = state_changes(
-            motion, model, settings.motion_lag, settings.motion_timeout
-        )
-    cues = [
-        (time, partial(pipeline.cue, max(time, 0.0), **{name: value}))
-        for name, values in changes.items()
-        for time, value in values
+    readings = motion.readings() if motion else ()
+    moved = ((time, partial(pipeline.move, time, reading)) for time, reading in readings)
+    spoken = [
+        (time, partial(pipeline.cue, max(time, 0.0), speaking=speaking))
+        for time, speaking in sorted(recording.speaking(), key=itemgetter(0))
     ]
     played = ((block[0], partial(pipeline.play, *block)) for block in recording.played())
-    return heapq.merge(sorted(cues, key=itemgetter(0)), played, key=itemgetter(0))
+    return heapq.merge(moved, spoken, played, key=itemgetter(0))

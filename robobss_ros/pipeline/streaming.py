@@ -1,18 +1,21 @@
 """The streaming pipeline."""
 
 from collections import Counter, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from robobss_ros.ego_noise.model import NoiseModel
+from robobss_ros.ego_noise.motion import Reading, Source, plain_name
 from robobss_ros.errors import InputError
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.pipeline.chain import Chain
 from robobss_ros.pipeline.frontend import FrontEnd
 from robobss_ros.pipeline.handover import Handover
 from robobss_ros.pipeline.listener import Listener
+from robobss_ros.pipeline.movement import Movement
 from robobss_ros.pipeline.output import Output
 from robobss_ros.pipeline.timeline import Timeline
 from robobss_ros.separation.interface import Setup
@@ -50,6 +53,7 @@ class Pipeline:
         self._front = FrontEnd(settings, self._array, rate, channels)
         self.setup = self._plan(settings, self._load_model(settings))
         self._timeline = Timeline(settings.rate, self._front.channels)
+        self._movement = Movement(self._timeline, settings, self.setup.noise_model)
         self._listener = Listener(self._timeline, batch)
         self._listener.configure(self.setup, 0)
         self._chain = Chain(self.setup, batch, self._timeline, 0)
@@ -93,6 +97,7 @@ class Pipeline:
     def status(self) -> Status:
         separator = self._chain.separator
         events = self._events + self._front.events + self._chain.events + separator.events
+        events += Counter({"impossible speeds ignored": self._movement.ignored})
         warnings = separator.warnings() + self._listener.warnings()
         return Status(events, self._front.faults, warnings)
 
@@ -105,6 +110,7 @@ class Pipeline:
                 f"shape {block.shape}. Put channels last, and scale integers to ±1."
             )
         self._received += len(block)
+        self._movement.advance(self._received / self.rate)
         piece = _PIECE_SECONDS * self.rate
         pieces = (block[n : n + piece] for n in range(0, len(block) or 1, piece))
         return Output.join([self._separate(*self._front.push(part)) for part in pieces])
@@ -126,21 +132,40 @@ class Pipeline:
         *,
         state: str | None = None,
         yaw_rate: float | None = None,
+        speed: float | Sequence[float] | None = None,
+        joints: Mapping[str, float] | None = None,
+        commanded: bool = True,
         speaking: bool | None = None,
     ) -> None:
         """Say what the robot does from `time` on, in seconds from the first sample.
 
-        `state` joins the noise model's state names with commas; empty admits all. `yaw_rate` is
-        in radians per second. `speaking` holds learning, unless the voice is being cancelled. A cue
-        that arrives after its audio takes effect at once.
+        `yaw_rate` is in radians per second, and `speed` in metres per second: forward, or (forward,
+        left). They are `commanded`, or else measured. With the speeds of `joints`, by name, they
+        choose the noise model's state, until `state` is given: that joins the states' names with
+        commas, and empty admits all. `speaking` holds learning, unless the voice is being
+        cancelled. A cue that arrives after its audio takes effect at once.
         """
+        if not np.isfinite(time):
+            raise InputError(f"A cue's time is {time}. Give seconds from the first sample.")
+        speeds = {plain_name(name): float(value) for name, value in (joints or {}).items()}
+        if yaw_rate is not None:
+            speeds["angular_z"] = float(yaw_rate)
+        if speed is not None:
+            if np.shape(speed) not in ((), (2,)):
+                raise InputError(f"speed is {speed}. Give one number, or (forward, left).")
+            forward, left = np.append(speed, 0.0)[:2].tolist()
+            speeds |= {"linear_x": forward, "linear_y": left}
+        if speeds:
+            self.move(time, Reading(Source.HELD if commanded else Source.HELD_MEASURED, speeds))
         start = max(self._index(time), self._position - self.setup.framing.delay // 2)
         if state is not None:
-            self._timeline.state.set(start, state)
-        if yaw_rate is not None and np.isfinite(yaw_rate):
-            self._timeline.turn(start, yaw_rate)
+            self._movement.name_state(start, state)
         if speaking is not None and not self._front.cancels:
             self._timeline.speaking.set(start, speaking)
+
+    def move(self, time: float, reading: Reading) -> None:
+        """As `cue`, for a row of a motion file or for a message, whose speeds go stale."""
+        self._movement.add(time, reading)
 
     def play(self, time: float, samples: np.ndarray, rate: int) -> None:
         """Say what the robot's loudspeaker plays from `time` on, so that it is cancelled."""
@@ -162,6 +187,8 @@ class Pipeline:
             self._listener.configure(new, self._position)
         else:
             self._change_chain(new)
+        if reload_model:
+            self._movement.use(new.noise_model)
         self._front.retune(settings)
         self.setup = new
 

@@ -3,7 +3,7 @@
 import bisect
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,12 @@ class Steps:
         """Hold `value` from `start` on, in place of anything set for that time."""
         kept = bisect.bisect_left(self._starts, start)
         self._starts[kept:], self._values[kept:] = [start], [value]
+
+    def insert(self, start: float, value: Any) -> None:
+        """Hold `value` from `start` until the next change."""
+        at = bisect.bisect_right(self._starts, start)
+        self._starts.insert(at, start)
+        self._values.insert(at, value)
 
     def extend(self, starts: np.ndarray, values: np.ndarray) -> None:
         """Append changes that follow all others."""
@@ -59,6 +65,24 @@ class Steps:
             del self._starts[1 : stale + 1], self._values[:stale]
 
 
+class _Arc(NamedTuple):
+    """Motion at a constant velocity, per sample, from a pose. Places are complex: x + iy."""
+
+    start: Any = 0
+    yaw: Any = 0.0
+    place: Any = 0j
+    yaw_rate: Any = 0.0
+    speed: Any = 0j
+
+    def pose(self, index: Any) -> tuple[Any, Any]:
+        """The yaw and place at `index`. The chord of an arc points along its middle."""
+        elapsed = index - self.start
+        turn, chord = self.yaw_rate * elapsed, self.speed * elapsed
+        if np.count_nonzero(chord):
+            chord = chord * np.sinc(turn / (2 * np.pi)) * np.exp(1j * (self.yaw + turn / 2))
+        return self.yaw + turn, self.place + chord
+
+
 class Timeline:
     """Everything that becomes `Cues`. Indices count samples at the processing rate."""
 
@@ -70,13 +94,17 @@ class Timeline:
         self.healthy = Steps(np.ones(channels, bool))
         self.directions = Steps(np.zeros((0, 2)))
         self.tracks = Steps(np.zeros(0, np.int64))
-        self._turning = Steps((0.0, 0.0))  # the yaw is a line: its value at sample 0, and its slope
+        self._commanded = Steps(False)
+        self._arcs = Steps(_Arc())
 
-    def turn(self, start: int, yaw_rate: float) -> None:
-        """The robot turns at `yaw_rate` radians per second from `start` on."""
-        offset, slope = self._turning.at(range(start, start + 1))[0]
-        if (new_slope := yaw_rate / self.rate) != slope:
-            self._turning.set(start, (offset + (slope - new_slope) * start, new_slope))
+    def move(self, start: int, yaw_rate: float, speed: complex, commanded: bool) -> None:
+        """The robot has this `ego_noise.states.Velocity` from `start` on, which is the latest."""
+        arc, rates = self._arcs.latest, (yaw_rate / self.rate, speed / self.rate)
+        if rates != (arc.yaw_rate, arc.speed):
+            yaw, place = arc.pose(start)
+            self._arcs.set(start, _Arc(start, yaw, place, *rates))
+        if commanded != self._commanded.latest:
+            self._commanded.set(start, commanded)
 
     def place(self, directions: np.ndarray, tracks: np.ndarray) -> None:
         """Start afresh with these (streams, 2) directions and (streams,) track numbers."""
@@ -90,12 +118,16 @@ class Timeline:
         names, which = self.state.span(middles)
         admitted = _admitted(tuple(names), tuple(states))
         positions = np.arange(middles.start, middles.stop, hop, dtype=float)
-        lines, line = self._turning.span(middles)
-        offset, slope = lines[0] if line is None else np.take(lines, line, 0).T
+        arcs, arc = self._arcs.span(middles)
+        if arc is not None:
+            arcs = [_Arc(*(np.take(field, arc) for field in zip(*arcs, strict=True)))]
+        yaw, place = arcs[0].pose(positions)
         return Cues(
             time=positions / self.rate,
             states=admitted.repeat(frames, 0) if which is None else admitted.take(which, 0),
-            yaw=offset + slope * positions,
+            yaw=yaw,
+            position=place.view(float).reshape(frames, 2),
+            commanded=self._commanded.at(middles),
             healthy=self.healthy.at(lasts),
             learning=~(self.speaking.at(lasts) | self.lost.at(lasts)),
             directions=self.directions.at(lasts),

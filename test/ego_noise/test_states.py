@@ -6,7 +6,7 @@ import pytest
 
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.motion import Reading, Source, reading_of
-from robobss_ros.ego_noise.states import StateRule, YawRule
+from robobss_ros.ego_noise.states import StateRule, VelocityRule
 
 SPEEDS = {"linear_x": np.array([0, 0.4, 0]), "angular_z": np.array([0, 0, 0.8])}
 MODEL = NoiseModel(16000, ("still", "drive", "turn"), (np.ones((1, 2), np.float32),) * 3, SPEEDS)
@@ -61,10 +61,17 @@ def test_silent_commands_mean_standing_still_and_stale_odometry_means_anything(r
 
 
 def test_odometry_outranks_a_command_until_it_goes_stale():
-    rule = YawRule(timeout=0.5)
-    assert rule.observe(0, moving(0, 0.3, Source.MEASURED)) == [(0, 0.3)]
-    assert rule.observe(0.25, moving(0, 0.8, Source.COMMANDED)) == []
-    assert rule.advance(9) == [(0.5, 0.8), (0.75, 0)]
+    rule = VelocityRule(timeout=0.5)
+    assert rule.observe(0, moving(0.1, 0.3, Source.MEASURED)) == [(0, (0.3, 0.1, False))]
+    assert rule.observe(0.25, moving(0.4, 0.8, Source.COMMANDED)) == []
+    assert rule.advance(9) == [(0.5, (0.8, 0.4, True)), (0.75, (0, 0, True))]
+
+
+def test_beside_a_gyroscope_only_driving_is_commanded():
+    rule = VelocityRule(timeout=0.5)
+    rule.observe(0, Reading(Source.MEASURED, {"angular_z": 0.3}))
+    assert rule.observe(0.1, moving(0, 0.8, Source.COMMANDED)) == []
+    assert rule.observe(0.2, moving(0.4, 0.8, Source.COMMANDED)) == [(0.2, (0.3, 0.4, True))]
 
 
 def test_a_late_reading_takes_effect_at_once(rule):

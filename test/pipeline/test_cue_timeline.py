@@ -16,8 +16,8 @@ def test_a_later_word_replaces_a_forecast_and_forgetting_keeps_the_present():
 def test_frames_get_the_state_and_the_integrated_yaw_of_their_middle():
     timeline = Timeline(1000, channels=2)
     timeline.state.set(250, "drive,turn")
-    timeline.turn(100, 2.0)
-    timeline.turn(300, 0.0)
+    timeline.move(100, 2.0, 0j, False)
+    timeline.move(300, 0.0, 0j, False)
     cues = timeline.cues(100, 5, Framing(1000, 200, 100), ["still", "drive", "turn"])
     np.testing.assert_allclose(cues.time, [0, 0.1, 0.2, 0.3, 0.4])
     np.testing.assert_allclose(cues.yaw, [0, 0, 0.2, 0.4, 0.4], atol=1e-12)
