@@ -39,6 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_settings(parser, "method", "array", "directions", "noise_model")
     options.add_span(parser)
+    parser.add_argument(
+        "--utterances",
+        action="store_true",
+        help="Also write each turn as a WAV file, and list them by person in utterances.csv.",
+    )
     parser.add_argument("--bag", action="store_true", help="Also write the streams as a bag.")
     parser.add_argument(
         "--overwrite", action="store_true", help="Replace results in DIR, and keep no copy."
@@ -63,7 +68,17 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--jobs must be 1 or more")
     motions = args.motion or [None] * len(recordings)
     jobs = [
-        Job(inputs, folder, settings, args.batch, motion, args.start, args.end, args.bag)
+        Job(
+            inputs,
+            folder,
+            settings,
+            args.batch,
+            motion,
+            args.start,
+            args.end,
+            args.bag,
+            args.utterances,
+        )
         for inputs, folder, motion in zip(
             recordings, _folders(recordings, args.output), motions, strict=True
         )

@@ -18,8 +18,9 @@ from robobss_ros.errors import InputError
 RECORD = "run.json"
 SPEECH = "speech.csv"
 TALKERS = "talkers.csv"
+UTTERANCES = "utterances"
 BAG = "separated_bag"
-_PATTERNS = ("source_*.wav", SPEECH, TALKERS, BAG, RECORD)
+_PATTERNS = ("source_*.wav", SPEECH, TALKERS, UTTERANCES, f"{UTTERANCES}.csv", BAG, RECORD)
 _STAGING = ".partial"
 _CHUNK = 1 << 20
 

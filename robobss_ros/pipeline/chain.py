@@ -1,18 +1,21 @@
 """One method at one framing: analysis, separation, voice activity, gain and synthesis."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 
 from robobss_ros.cues import Cues
-from robobss_ros.dsp.stft import Synthesis, padding
+from robobss_ros.dsp.stft import Synthesis, istft, padding
 from robobss_ros.pipeline.frames import Frames
-from robobss_ros.pipeline.levels import Levels
+from robobss_ros.pipeline.levels import Levels, levelled
 from robobss_ros.pipeline.output import Output, Talkers
 from robobss_ros.pipeline.timeline import Timeline
 from robobss_ros.separation.interface import Setup
 from robobss_ros.separation.methods import create, is_tracked
 from robobss_ros.tracking.activity import VoiceActivity
+
+_LONGEST_HINDSIGHT, _OLDEST_HINDSIGHT = 12.0, 1.0  # s, as `Separator.hindsight` states
 
 
 class Chain:
@@ -28,6 +31,7 @@ class Chain:
         self._synthesis = Synthesis(setup.framing, setup.streams)
         self._held: list[tuple[np.ndarray, Cues]] = []
         self._start = self._received = self._given = start
+        self._origin = start  # of the separator's first frame
 
     def push(self, audio: np.ndarray, last: bool = False) -> Output:
         """Separate the frames that `audio` completes or, if it is the `last`, all that is left."""
@@ -45,6 +49,30 @@ class Chain:
             return Output.empty(self._given, self.separator.setup.streams)
         return self._finish(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
+    def hops(self, audio: np.ndarray) -> list[np.ndarray]:
+        """The next `audio` in pieces that complete one frame at most."""
+        hop = self._framing.hop
+        cuts = range(hop - (self._received - self._start) % hop, len(audio), hop)
+        return np.split(audio, cuts) if cuts else [audio]
+
+    def hindsight(self, stream: int, start: int, end: int) -> Iterator[np.ndarray | None]:
+        """None for each hop of work, then those samples filtered again, if they can be."""
+        separator, framing = self.separator, self._framing
+        first, skipped = divmod(start - self._origin, framing.hop)
+        frames = range(first, -((self._origin - end - framing.delay) // framing.hop) - 1)
+        age = self._frames.end - self._origin - frames.stop * framing.hop
+        fits = len(frames) * framing.hop <= _LONGEST_HINDSIGHT * framing.rate
+        if self._batch or first < 0 or not (fits and 0 <= age <= _OLDEST_HINDSIGHT * framing.rate):
+            return
+        for spectra in separator.hindsight(stream, frames) or ():
+            if spectra is None:
+                yield None
+            elif np.isfinite(spectra).all():
+                audio = istft(spectra[:, None], framing, skipped + end - start)[skipped:, 0]
+                yield levelled(audio, separator.setup.settings)
+            else:
+                self.events["filter overflows"] += 1
+
     def _finish(self, separated: np.ndarray) -> Output:
         setup = self.separator.setup
         if not np.isfinite(separated.sum()):
@@ -52,7 +80,7 @@ class Chain:
             self.events["filter overflows"] += 1
             if not self._batch:
                 self.events += self.separator.events
-                self.separator = create(setup, batch=False)
+                self.separator, self._origin = create(setup, batch=False), self._frames.end
         mixture, cues = self._release(len(separated))
         cues = self.separator.located(cues)
         active = self._activity.process(separated, mixture, cues)
@@ -61,7 +89,7 @@ class Chain:
         audio = self._synthesis.push(self._levels.amplify(separated, active, setup.settings))
         audio = self._levels.limit(audio[: self._received - self._given], setup.settings)
         start, self._given = self._given, self._given + len(audio)
-        return Output(start, audio, Talkers(cues.time, cues.directions, cues.tracks, active))
+        return Output(start, audio, Talkers.of(cues, active))
 
     def _release(self, frames: int) -> tuple[np.ndarray, Cues]:
         """The oldest `frames` input frames with their cues. A batch separator leaves some held."""

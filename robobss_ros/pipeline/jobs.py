@@ -14,11 +14,19 @@ from robobss_ros.ego_noise.motion import Motion
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.io.recording import Recording
 from robobss_ros.io.recordings import open_recording, with_recorded_frames
-from robobss_ros.io.result_folder import BAG, SPEECH, TALKERS, ResultFolder, describe_input, sha256
+from robobss_ros.io.result_folder import (
+    BAG,
+    SPEECH,
+    TALKERS,
+    UTTERANCES,
+    ResultFolder,
+    describe_input,
+    sha256,
+)
 from robobss_ros.io.sound_writer import check_room, sound_writer
 from robobss_ros.pipeline.replay import motion_of, replay
 from robobss_ros.pipeline.streaming import Pipeline
-from robobss_ros.pipeline.tables import SpeechList, TalkerTable
+from robobss_ros.pipeline.tables import SpeechList, TalkerTable, UtteranceFiles
 from robobss_ros.settings import Settings
 
 Progress = Callable[[float, float], None]
@@ -37,7 +45,7 @@ class Outcome:
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One recording to separate. `inputs` are its files, and `bag` adds a bag to the results."""
+    """One recording to separate. `inputs` are its files; `bag` and `utterances` add results."""
 
     inputs: list[Path]
     output: Path
@@ -47,6 +55,7 @@ class Job:
     start: float = 0.0
     end: float | None = None
     bag: bool = False
+    utterances: bool = False
 
     def is_done(self) -> bool:
         """Whether `output` holds what this job would write."""
@@ -56,7 +65,9 @@ class Job:
         """Write the results. If that fails, `output` stays as it was."""
         recording = open_recording(self.inputs, self.settings, self.start, self.end)
         settings = with_recorded_frames(self.settings, recording)
-        pipeline = Pipeline(settings, recording.rate, recording.channels, self.batch)
+        pipeline = Pipeline(
+            settings, recording.rate, recording.channels, self.batch, self.utterances
+        )
         motion = motion_of(recording, self.motion)
         folder = self._folder()
         with folder.writing(overwrite) as staging:
@@ -91,6 +102,7 @@ class Job:
             "start": self.start,
             "end": self.end,
             "bag": self.bag,
+            "utterances": self.utterances,
             "settings": settings,
         }
         return ResultFolder(self.output, job)
@@ -108,6 +120,7 @@ class Job:
         mono, samples = AudioFormat(rate, 1, "F32LE"), round(recording.duration * rate)
         check_room(folder, samples * len(streams) * (6 if self.bag else 4))
         speech = SpeechList(pipeline.setup.framing.hop / rate)
+        spoken = UtteranceFiles(folder / UTTERANCES, rate) if self.utterances else None
         faults: set[tuple[int, str]] = set()
         sounded = False
         with ExitStack() as files:
@@ -123,12 +136,17 @@ class Job:
                 if to_bag:
                     to_bag(output.audio)
                 sounded = sounded or bool(output.audio.any())
+                for utterance in output.utterances:
+                    if spoken:
+                        spoken.add(utterance)
                 speech.add(output.talkers)
                 talkers.add(output.talkers)
                 faults.update(pipeline.status().faults.items())
                 if progress:
                     progress((output.start + len(output.audio)) / rate, recording.duration)
         speech.write(folder / SPEECH, recording.duration)
+        if spoken:
+            spoken.write_list()
         notes = [f"microphone {index}: {fault}" for index, fault in sorted(faults)]
         return notes if sounded or self.batch else [*notes, _SILENT]  # batch `auto` says so itself
 

@@ -36,6 +36,15 @@ def _limit(audio: np.ndarray, release: float, peaks: np.ndarray) -> None:
             audio[n, k] *= _CEILING / peaks[k]
 
 
+def levelled(audio: np.ndarray, settings: Settings) -> np.ndarray:
+    """A whole utterance at the level that the settings ask for."""
+    gain = 10 ** (settings.gain / 20)
+    if settings.automatic_gain and audio.any():
+        gain *= min(_TARGET_RMS / np.sqrt(np.mean(np.square(audio, dtype=float))), _MOST_GAIN)
+        gain = min(gain, _CEILING / float(np.abs(audio).max()))
+    return audio * np.float32(gain)
+
+
 class Levels:
     """Gains act on spectra, so that overlapping frames smooth every change."""
 

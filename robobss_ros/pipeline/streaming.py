@@ -11,15 +11,17 @@ from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.motion import Reading, Source, plain_name
 from robobss_ros.errors import InputError
 from robobss_ros.microphones.arrays import load_array
+from robobss_ros.pipeline.attention import check_marks
 from robobss_ros.pipeline.chain import Chain
+from robobss_ros.pipeline.dialogue import Dialogue, Hindsight
 from robobss_ros.pipeline.frontend import FrontEnd
 from robobss_ros.pipeline.handover import Handover
 from robobss_ros.pipeline.listener import Listener
 from robobss_ros.pipeline.movement import Movement
-from robobss_ros.pipeline.output import Output
+from robobss_ros.pipeline.output import Output, Utterance
 from robobss_ros.pipeline.timeline import Timeline
 from robobss_ros.separation.interface import Setup
-from robobss_ros.separation.methods import METHODS, is_tracked, plan
+from robobss_ros.separation.methods import METHODS, given_directions, is_tracked, plan
 from robobss_ros.settings import Settings
 from robobss_ros.settings.declaration import declarations
 
@@ -38,6 +40,8 @@ class Status:
     """What is wrong now with each faulty microphone."""
     warnings: list[str]
     """What else makes the output worse at present."""
+    persistent: list[float]
+    """The azimuth in radians, or NaN, of each source that goes on and on, as a television does."""
 
 
 class Pipeline:
@@ -45,9 +49,20 @@ class Pipeline:
 
     The output depends on the samples and cues alone, never on how they were cut into blocks.
     With `batch`, the method may look ahead, and holds its output back to do so.
+
+    Attributes:
+        utterances: whether outputs hold utterances, which take more work. It may be changed.
     """
 
-    def __init__(self, settings: Settings, rate: int, channels: int, batch: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        rate: int,
+        channels: int,
+        batch: bool = False,
+        utterances: bool = False,
+    ) -> None:
+        self.utterances = utterances
         self.rate, self.channels, self.batch = rate, channels, batch
         self._array = load_array(settings)
         self._front = FrontEnd(settings, self._array, rate, channels)
@@ -57,6 +72,7 @@ class Pipeline:
         self._listener = Listener(self._timeline, batch)
         self._listener.configure(self.setup, 0)
         self._chain = Chain(self.setup, batch, self._timeline, 0)
+        self._dialogue = Dialogue(settings)
         self._handover: Handover | None = None
         self._past: deque[np.ndarray] = deque()
         self._events: Counter[str] = Counter()
@@ -99,7 +115,7 @@ class Pipeline:
         events = self._events + self._front.events + self._chain.events + separator.events
         events += Counter({"impossible speeds ignored": self._movement.ignored})
         warnings = separator.warnings() + self._listener.warnings()
-        return Status(events, self._front.faults, warnings)
+        return Status(events, self._front.faults, warnings, self._dialogue.attention.persistent())
 
     def push(self, block: np.ndarray) -> Output:
         """Take (samples, channels) floats at full scale 1, and give what they complete."""
@@ -124,7 +140,13 @@ class Pipeline:
 
     def flush(self) -> Output:
         """End the input, and give the rest of the output."""
-        return self._separate(*self._front.flush(), last=True)
+        output = self._separate(*self._front.flush(), last=True)
+        output.utterances += self.end_turns()
+        return output
+
+    def end_turns(self) -> list[Utterance]:
+        """The utterances under way, as far as they were heard: for when the audio has stopped."""
+        return self._dialogue.end_turns(self._hindsight)
 
     def cue(
         self,
@@ -171,13 +193,17 @@ class Pipeline:
         """Say what the robot's loudspeaker plays from `time` on, so that it is cancelled."""
         self._front.play(time, samples, rate)
 
-    def update(self, settings: Settings, reload_model: bool = False) -> None:
-        """Change live settings while audio flows. If they are refused, nothing changes."""
+    def update(self, settings: Settings, reload_model: bool = False, relock: bool = False) -> None:
+        """Change live settings while audio flows. If they are refused, nothing changes.
+
+        With `relock`, an azimuth in `attend` counts from the present heading even if unchanged.
+        """
         changed = self.settings.differences(settings)
         if fixed := sorted(name for name in changed if not declarations(Settings)[name].live):
             raise InputError(
                 f"{', '.join(fixed)} cannot change while audio flows. Restart with it."
             )
+        self._dialogue.attention.check(settings)
         old = self.setup
         reload_model |= "noise_model" in changed
         new = self._plan(settings, self._load_model(settings) if reload_model else old.noise_model)
@@ -190,7 +216,12 @@ class Pipeline:
         if reload_model:
             self._movement.use(new.noise_model)
         self._front.retune(settings)
+        self._dialogue.attention.configure(settings, relock)
         self.setup = new
+
+    @property
+    def _hindsight(self) -> Hindsight | None:
+        return self._chain.hindsight if self.utterances else None
 
     def _index(self, time: float) -> int:
         return round(time * self.settings.rate)
@@ -204,6 +235,7 @@ class Pipeline:
         return model
 
     def _plan(self, settings: Settings, model: NoiseModel | None) -> Setup:
+        check_marks(settings, is_tracked(settings, self._array) or bool(given_directions(settings)))
         return plan(settings, self._front.channels, self._array, model, self.batch)
 
     def _change_chain(self, setup: Setup) -> None:
@@ -233,10 +265,20 @@ class Pipeline:
         for start, alone in self._front.robot_alone():
             self._timeline.speaking.set(start, alone)
         self._listener.push(audio)
-        output = self._blend(self._chain.push(audio, last))
+        # A second filtering must start on the very frame that ends a turn, whatever the blocks.
+        pieces = self._chain.hops(audio) if self.utterances and not self.batch else [audio]
+        outputs = [
+            self._dialogue.push(
+                self._blend(self._chain.push(piece, last and piece is pieces[-1])),
+                self.setup.framing,
+                self.settings.utterance_pause,
+                self._hindsight,
+            )
+            for piece in pieces
+        ]
         self._position += len(audio)
         self._remember(audio)
-        return output
+        return Output.join(outputs)
 
     def _remember(self, audio: np.ndarray) -> None:
         """Keep enough audio and cues for a new method to settle on."""

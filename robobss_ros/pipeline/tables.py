@@ -1,4 +1,4 @@
-"""Tables of when each stream holds speech, and of where its talker is."""
+"""Tables of when each stream holds speech, of where its talker is, and of utterances."""
 
 import csv
 import math
@@ -8,10 +8,46 @@ from typing import TextIO
 
 import numpy as np
 
-from robobss_ros.pipeline.output import Talkers
+from robobss_ros.io.pcm import AudioFormat
+from robobss_ros.io.sound_writer import sound_writer
+from robobss_ros.pipeline.output import Talkers, Utterance
 
 _PAUSE = 0.3  # s; a shorter silence does not end a stretch of speech
 _ROWS_PER_SECOND = 10
+
+
+def _place(azimuth: float, elevation: float) -> str:
+    """Two cells of degrees."""
+    shown = round(azimuth % 360, 1) % 360  # 359.96 rounds up to 360
+    return "," if math.isnan(azimuth) else f"{shown:.1f},{elevation:.1f}"
+
+
+class UtteranceFiles:
+    """Writes each utterance as a WAV file in a new `folder`, and lists them in `folder`.csv."""
+
+    def __init__(self, folder: Path, rate: int) -> None:
+        folder.mkdir()
+        self._folder, self._rate = folder, rate
+        self._rows: list[tuple[int, str]] = []
+
+    def add(self, utterance: Utterance) -> None:
+        start, samples = utterance.start, len(utterance.audio)
+        name = f"{len(self._rows) + 1:04d}_person_{utterance.person}.wav"
+        mono = AudioFormat(self._rate, 1, "F32LE")
+        with sound_writer(self._folder / name, mono, samples) as write:
+            write(utterance.audio)
+        row = (
+            f"{self._folder.name}/{name},{start / self._rate:.6f},"
+            f"{(start + samples) / self._rate:.6f},{utterance.person},"
+            f"{_place(*np.degrees(utterance.direction))},{utterance.stream},"
+            f"{utterance.track or ''},{utterance.attended:d}\n"
+        )
+        self._rows.append((start, row))
+
+    def write_list(self) -> None:
+        header = "file,start,end,person,azimuth,elevation,stream,track,attended\n"
+        rows = (row for _, row in sorted(self._rows))
+        self._folder.with_suffix(".csv").write_text(header + "".join(rows))
 
 
 class TalkerTable:
@@ -32,8 +68,7 @@ class TalkerTable:
         columns = rows.time, np.degrees(rows.directions), rows.tracks, rows.active
         for time, *streams in zip(*(column.tolist() for column in columns), strict=True):
             for k, ((azimuth, elevation), track, active) in enumerate(zip(*streams, strict=True)):
-                shown = round(azimuth % 360, 1) % 360  # 359.96 rounds up to 360
-                place = "," if math.isnan(azimuth) else f"{shown:.1f},{elevation:.1f}"
+                place = _place(azimuth, elevation)
                 self._file.write(f"{time:.3f},{k},{place},{track},{active:d}\n")
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -54,6 +54,15 @@ class Separator(ABC):
     def flush(self) -> np.ndarray:
         """The frames that were held back."""
         return np.zeros((0, self.setup.streams, self.setup.framing.bins), np.complex64)
+
+    def hindsight(self, stream: int, frames: range) -> Iterator[np.ndarray | None] | None:
+        """Filter a stream's `frames` again with all that is known now. None keeps them as given.
+
+        `frames` count from the first, span at most 12 s and end at most 1 s ago. The caller
+        advances the iterator once a frame, and drops it if the talker goes on. It gives None while
+        it works, and at last the (len(frames), bins) spectra.
+        """
+        return None
 
     def located(self, cues: Cues) -> Cues:
         """The cues of the frames last returned, with its own talkers if it finds them itself."""

@@ -39,13 +39,6 @@ class SeparationNodeSettings(Group):
         high=2,
         live=True,
     )
-    utterance_pause: float = setting(
-        0.6,
-        "Seconds of quiet that end an utterance, and let another talker become the active one.",
-        low=0.05,
-        high=10,
-        live=True,
-    )
     state: str = setting(
         "",
         "The noise model's states that may be sounding, joined by commas. Empty admits all. "
