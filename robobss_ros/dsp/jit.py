@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from robobss_ros.dsp.kernel_cache import cache_for
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (robobss_ros[\w.]*) import (.*)", re.MULTILINE)
@@ -44,14 +46,15 @@ def kernel(function: Function) -> Function:
 
     Fast maths lets loops vectorise but removes NaN checks, so test finiteness outside kernels.
     """
-    options = {"fastmath": True, "error_model": "numpy", "nogil": True, "cache": True}
+    compiled: Any = numba.njit(fastmath=True, error_model="numpy", nogil=True)(function)
     folder = cache_root() / _source_hash(Path(function.__code__.co_filename))[:16]
     config: Any = numba.config
     elsewhere, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(**options)(function))  # type: ignore[call-overload]
+        compiled._cache = cache_for(function)
     finally:
         config.CACHE_DIR = elsewhere
+    return cast(Function, compiled)
 
 
 def in_threads(function: Callable[[int, int], object], count: int, threads: int) -> None:

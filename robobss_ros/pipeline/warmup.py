@@ -1,10 +1,12 @@
 """Compile the kernels ahead of time, so that no node stalls on them."""
 
 import hashlib
+import os
 import platform
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numba
@@ -87,5 +89,7 @@ def compile_kernels(batch: bool = False, progress: Callable[[str], object] = str
                 pipeline.push(audio)
                 pipeline.flush()
             progress(name)
-    _marker().parent.mkdir(parents=True, exist_ok=True)
-    _marker().touch()
+    os.sync()  # or a power cut could keep the marker and lose the kernels
+    with suppress(OSError):  # on a read-only disk, the kernels that were not saved have said so
+        _marker().parent.mkdir(parents=True, exist_ok=True)
+        _marker().touch()
