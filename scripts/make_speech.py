@@ -4,7 +4,7 @@
     pip install piper-tts huggingface_hub soundfile soxr
     python scripts/make_speech.py
 
-Piper draws random numbers, so a rerun gives the same words in other samples.
+Piper draws random numbers, so only the files that are missing are made.
 """
 
 import json
@@ -52,6 +52,8 @@ SCRIPT = {
         "Keep going straight, you are very close now.",
     ],
 }
+CALLS = ["Stop!", "Hey robot!", "Over here!"]
+TRIES = 8  # Piper often babbles on after a call, so the shortest take is kept
 
 
 def load_voice(model: str) -> PiperVoice:
@@ -71,16 +73,19 @@ def say(voice: PiperVoice, text: str) -> np.ndarray:
 
 
 def main() -> None:
-    transcripts = {}
+    transcripts = json.loads((FOLDER / "transcripts.json").read_text())
     for model, sentences in SCRIPT.items():
-        name = model.split("-")[1]
-        voice = load_voice(model)
-        clips = [say(voice, text) for text in sentences]
-        soundfile.write(FOLDER / f"{name}.flac", np.concatenate(clips), RATE, "PCM_16")
-        transcripts[name] = [
-            {"samples": len(clip), "text": text}
-            for clip, text in zip(clips, sentences, strict=True)
-        ]
+        person, voice = model.split("-")[1], load_voice(model)
+        for name, texts in {person: sentences, f"{person}_calls": CALLS}.items():
+            if (FOLDER / f"{name}.flac").exists() or name == "norman_calls":  # he always babbles
+                continue
+            tries = range(TRIES if texts is CALLS else 1)
+            clips = [min((say(voice, text) for _ in tries), key=len) for text in texts]
+            soundfile.write(FOLDER / f"{name}.flac", np.concatenate(clips), RATE, "PCM_16")
+            transcripts[name] = [
+                {"samples": len(clip), "text": text}
+                for clip, text in zip(clips, texts, strict=True)
+            ]
     (FOLDER / "transcripts.json").write_text(json.dumps(transcripts, indent=1) + "\n")
 
 

@@ -43,7 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--simulated",
         nargs="+",
         metavar="NAME",
-        help="Simulate the robot too: clean, three, walking, footfalls, wheels or bending.",
+        help="Simulate the robot too: clean, three, walking, footfalls, wheels or bending; "
+        "or people who take turns: dialogue, driving or television.",
+    )
+    add("--dialogue", action="store_true", help="The talkers over --noise take turns.")
+    add(
+        "--seconds",
+        type=_number(2, 600),
+        metavar="S",
+        help="The length of a scene (default: 15, or 60 for a dialogue).",
     )
     add("--motion", metavar="CSV", help="The robot's motion during --noise.")
     add("--calibration", nargs="+", metavar="FILE", help="Noise to train on (default: half of it).")
@@ -56,7 +64,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(name, nargs="+", default=[], metavar="FILE", help=meaning)
     for name, kind, default, unit, meaning in (
         ("--snr", _levels, "0,-5,-10", "DB,...", "Each talker's level over the noise"),
-        ("--seconds", _number(2, 600), "15", "S", "The length of a scene"),
         ("--seeds", count, "1", "N", "Scenes per level, with other noise and speech"),
         ("--distance", _number(0.2, 10), "1.5", "METRES", "To talkers placed by direction"),
         ("--reverberation", _number(0, 1), "0.3", "RT60", "Of their simulated room, in seconds"),
@@ -67,18 +74,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _simulated(args: argparse.Namespace) -> Recipes:
-    from robobss_ros.evaluation.simulation.catalogue import CATALOGUE
+    from robobss_ros.evaluation.simulation.catalogue import CATALOGUE, DIALOGUES
+    from robobss_ros.microphones.arrays import load_array
 
-    if unknown := sorted(set(args.simulated) - set(CATALOGUE)):
-        raise InputError(f"No scene is called {unknown[0]!r}. Choose from {', '.join(CATALOGUE)}.")
+    names, array = [*CATALOGUE, *DIALOGUES], load_array(options.settings_from(args))
+    if unknown := sorted(set(args.simulated) - set(names)):
+        raise InputError(f"No scene is called {unknown[0]!r}. Choose from {', '.join(names)}.")
+    if (array or args.seconds or args.dialogue) and set(args.simulated) & set(CATALOGUE):
+        options.note(f"Only {', '.join(DIALOGUES)} follow --array, --seconds and --dialogue.")
+    shape = args.seconds or 60.0, array.positions if array else None
     return {
         f"{name}-{seed}": partial(CATALOGUE[name], seed)
+        if name in CATALOGUE
+        else partial(DIALOGUES[name], seed, *shape)
         for name in args.simulated
         for seed in range(args.seeds)
     }
 
 
 def _mixed(args: argparse.Namespace) -> Recipes:
+    import numpy as np
+
     from robobss_ros.evaluation.material import Material
     from robobss_ros.evaluation.mixing import mix
     from robobss_ros.evaluation.simulation.speech import RATE
@@ -95,12 +111,16 @@ def _mixed(args: argparse.Namespace) -> Recipes:
     else:
         calibration, noise = noise.halves()
         options.note("The noise's first half calibrates, and its second half goes in the scenes.")
-    if len(noise.audio) < args.seconds * RATE:
+    seconds = args.seconds or (60.0 if args.dialogue else 15.0)
+    if len(noise.audio) < seconds * RATE:
         options.note(f"There is noise for scenes of only {len(noise.audio) / RATE:.1f} s.")
 
     def scene(snr: float, seed: int) -> "Scene":
-        made = mix(voices, noise, calibration, snr, args.seconds, seed)
-        return replace(made, microphones=material.positions, directions=material.directions)
+        made = mix(voices, noise, calibration, snr, seconds, seed, args.dialogue)
+        azimuths = [float(np.ravel(direction)[0]) % 360 for direction in material.directions]
+        turns = [replace(t, azimuth=azimuths[t.talker]) if azimuths else t for t in made.turns]
+        directions = None if args.dialogue else material.directions
+        return replace(made, microphones=material.positions, directions=directions, turns=turns)
 
     return {
         f"mix-snr{snr:g}-seed{seed}": partial(scene, snr, seed)

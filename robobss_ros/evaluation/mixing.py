@@ -9,10 +9,11 @@ import numpy as np
 from robobss_ros.ego_noise.motion import Motion
 from robobss_ros.errors import InputError
 from robobss_ros.evaluation.scene import Scene
-from robobss_ros.evaluation.simulation.rooms import Room, at_level, heard, towards
-from robobss_ros.evaluation.simulation.speech import RATE, VOICES, speech
+from robobss_ros.evaluation.simulation.dialogue import repertoire, take_turns
+from robobss_ros.evaluation.simulation.rooms import LEAD, Room, at_level, heard, towards
+from robobss_ros.evaluation.simulation.speech import RATE, VOICES, Utterance, speech
+from robobss_ros.evaluation.turns import LONGEST, Turn, find_turns
 
-LEAD = 100  # samples by which a talker's strongest path follows the reference
 SHORTEST = 2.0  # seconds of a scene, and of its calibration
 
 
@@ -63,6 +64,30 @@ class Voice:
             return np.pad(audio[LEAD:, self.reference], (0, LEAD)), audio, text
         return audio[:, 0], heard(audio[:, 0], self.response), text
 
+    def utterances(self, number: int, seed: int, rng: np.random.Generator) -> list[Utterance]:
+        """What it can say in a dialogue, each `(samples, channels)`. Its own audio is cut up."""
+        if self.audio is None:
+            own = repertoire(VOICES[(number + seed) % len(VOICES)], rng)
+            return [Utterance(audio[:, None], text) for audio, text in own]
+        turns = find_turns(self.audio[:, [self.reference]], RATE)
+        if not turns or max(turn.end - turn.start for turn in turns) > LONGEST:
+            raise InputError(
+                f"Talker {number} must pause for 0.5 s at least every {LONGEST:g} s, and be 30 dB "
+                "quieter then, to be cut into turns. Give other speech."
+            )
+        return [Utterance(self.audio[turns[k].span(RATE)], "") for k in rng.permutation(len(turns))]
+
+
+def _in_turns(voices: Sequence[Voice], samples: int, seed: int) -> tuple[list[Voice], list[Turn]]:
+    """The voices with their speech laid out as a dialogue of `samples`."""
+    rng, turns = np.random.default_rng(seed), []
+    said = [voice.utterances(number, seed, rng) for number, voice in enumerate(voices)]
+    tracks = [np.zeros((samples, own[0].audio.shape[1]), np.float32) for own in said]
+    for talker, (audio, text), start in take_turns(said, samples / RATE, rng):
+        tracks[talker][round(start * RATE) :][: len(audio)] = audio
+        turns.append(Turn(talker, round(start, 3), round(start + len(audio) / RATE, 3), text=text))
+    return [replace(v, audio=track) for v, track in zip(voices, tracks, strict=True)], turns
+
 
 def placed(
     microphones: np.ndarray,
@@ -91,11 +116,18 @@ def timed(response: np.ndarray) -> np.ndarray:
 
 
 def mix(
-    voices: Sequence[Voice], noise: Noise, calibration: Noise, snr: float, seconds: float, seed: int
+    voices: Sequence[Voice],
+    noise: Noise,
+    calibration: Noise,
+    snr: float,
+    seconds: float,
+    seed: int,
+    dialogue: bool = False,
 ) -> Scene:
     """A scene in which each talker is `snr` dB above the noise, over all microphones.
 
-    Seed 0 starts the noise and the speech at their beginnings, and others at random.
+    Seed 0 starts the noise and the speech at their beginnings, and others at random. In a
+    `dialogue` the talkers take turns, and their level is that while they speak.
     """
     shortest = min(len(noise.audio), len(calibration.audio)) / RATE
     if shortest < SHORTEST:
@@ -109,17 +141,23 @@ def mix(
     power = noise.audio.var(axis=0).mean()
     if not power:
         raise InputError("The noise is silent. Record the robot with its motors running.")
+    voices, turns = _in_turns(voices, samples, seed) if dialogue else (voices, [])
     dry, sounds, texts = zip(
         *(voice.take(samples, number, seed) for number, voice in enumerate(voices)), strict=True
     )
     level = snr + 10 * math.log10(power)
     images = np.stack([at_level(sound - sound.mean(axis=0), level) for sound in sounds])
+    for talker, image in enumerate(images if dialogue else ()):
+        image *= math.sqrt(
+            sum(t.end - t.start for t in turns if t.talker == talker) * RATE / samples
+        )
     return Scene(
         rate=RATE,
         mixture=images.sum(axis=0) + noise.audio,
         dry=np.stack([0.5 * signal / np.abs(signal).max() for signal in dry], axis=1),
         images=images,
         transcripts=list(texts) if all(texts) else [],
+        turns=turns,
         motion=_without_yaw(noise.motion),
         calibration=calibration.audio,
         calibration_motion=_without_yaw(calibration.motion),

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import soundfile
 
 from robobss_ros.atomic import replacing
 from robobss_ros.ego_noise.motion import Motion, Source
+from robobss_ros.evaluation.turns import Turn
 from robobss_ros.settings import Settings
 
 TRUTH_RATE = 20  # rows a second in motion and direction tables
@@ -30,6 +31,8 @@ class Scene:
         azimuths: the true azimuths in the array's frame, `(rows, talkers)` at `TRUTH_RATE`.
         motion: what the robot does meanwhile.
         calibration: ego-noise alone, `(samples, microphones)`, with `calibration_motion`.
+        turns: who speaks when, if the scene is a dialogue.
+        ignored_sectors: where a television stands, for the setting of that name.
     """
 
     rate: int
@@ -43,6 +46,8 @@ class Scene:
     motion: Motion | None = None
     calibration: np.ndarray | None = None
     calibration_motion: Motion | None = None
+    turns: list[Turn] = field(default_factory=list)
+    ignored_sectors: str = ""
 
     def __post_init__(self) -> None:
         """Bring the mixture to a recording's level, where neither it nor a part of it clips."""
@@ -73,7 +78,12 @@ class Scene:
             with replacing(folder / "array.yaml") as path:
                 path.write_text("microphones:\n" + rows)
         with replacing(folder / "scene.json") as path:
-            facts = {"directions": self.directions, "transcripts": self.transcripts}
+            facts = {
+                "directions": self.directions,
+                "ignored_sectors": self.ignored_sectors,
+                "transcripts": self.transcripts,
+                "turns": list(map(asdict, self.turns)),
+            }
             path.write_text(json.dumps(facts, indent=1) + "\n")
         return folder
 

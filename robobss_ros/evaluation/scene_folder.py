@@ -1,6 +1,7 @@
 """Scenes on disk, made here or recorded elsewhere, and the separation of one."""
 
 import json
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from robobss_ros.errors import InputError
 from robobss_ros.evaluation.runs import Run, check_references, read_at, reference_channel
+from robobss_ros.evaluation.turns import Turn
 from robobss_ros.io.recording import Recording, natural_order
 from robobss_ros.io.recordings import open_recording
 from robobss_ros.pipeline import Pipeline
@@ -30,13 +32,40 @@ class SceneFolder:
         """The path of one of its files, if it has that one."""
         return self.path / name if (self.path / name).is_file() else None
 
-    def fact(self, name: str) -> list[Any]:
-        """`directions` or `transcripts` from `scene.json`, one per talker; empty if not given."""
+    def _stated(self, name: str) -> Any:
+        """An entry of `scene.json`: an empty list if it is not given, None if that is no JSON."""
         path = self.file("scene.json")
         try:
-            values = (json.loads(path.read_bytes()).get(name) if path else None) or []
+            return (json.loads(path.read_bytes()).get(name) if path else None) or []
         except (ValueError, AttributeError, RecursionError):
-            values = None
+            return None
+
+    def turns(self) -> list[Turn]:
+        """Who speaks when, if `scene.json` says."""
+        dry, entry, turns = self.sound("dry.wav"), None, []
+        try:
+            for entry in self._stated("turns"):
+                turns.append(turn := Turn(**entry))
+                if not (
+                    type(turn.talker) is int
+                    and 0 <= turn.talker < dry.channels
+                    and 0 <= turn.start < turn.end <= dry.duration + 0.01
+                    and math.isfinite(turn.azimuth or 0)
+                    and isinstance(turn.text, str)
+                ):
+                    raise TypeError
+        except (TypeError, OverflowError):
+            raise InputError(
+                f"{self.path / 'scene.json'} must be JSON with turns such as "
+                '{"turns": [{"talker": 0, "start": 1.5, "end": 3.2, "azimuth": 45, "text": "Hi"}]}'
+                f". The talker is one of dry.wav's {dry.channels} channels, from 0, and times are "
+                f"seconds up to {dry.duration:.2f}." + (f" Mend {entry!r:.200}." if entry else "")
+            ) from None
+        return sorted(turns, key=lambda turn: turn.start)
+
+    def fact(self, name: str) -> list[Any]:
+        """`directions` or `transcripts` from `scene.json`, one per talker; empty if not given."""
+        path, values = self.path / "scene.json", self._stated(name)
         if not isinstance(values, list) or len(values) not in (0, self.sound("dry.wav").channels):
             raise InputError(
                 f'{path} must be JSON such as {{"directions": [45, 135]}}, and its {name} must '
@@ -62,13 +91,15 @@ class SceneFolder:
         return [read_at(image, settings.rate) for image in images]
 
     def settings(self, base: Settings) -> Settings:
-        """`base` with the scene's own array and directions, where it has them."""
+        """`base` with the scene's own array, directions and ignored sectors, where it has them."""
         changes: dict[str, Any] = {}
         if array := self.file("array.yaml"):
             layout = ("microphones", "microphone_frames", "mounting", "channel_map")
             changes = dict.fromkeys(layout, ()) | {"array": array, "loopback_channel": -1}
         if directions := self.fact("directions"):
             changes["directions"] = directions
+        if sectors := self._stated("ignored_sectors"):
+            changes["ignored_sectors"] = sectors
         return base.updated(changes)
 
     def separate(

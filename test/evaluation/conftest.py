@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import pytest
 import soundfile
 
 from robobss_ros.cli.main import main
+from robobss_ros.evaluation.simulation.dialogue import HOME, say, stage
 from robobss_ros.evaluation.simulation.motors import Drive
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
-from robobss_ros.evaluation.simulation.rooms import Room, ring
+from robobss_ros.evaluation.simulation.rooms import Room, ring, towards
+from robobss_ros.evaluation.simulation.speech import calls, sentences
 
 
 @pytest.fixture(scope="session")
@@ -52,3 +56,21 @@ def write_streams(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def talk():
+    """Two people take four turns in 9 s, one a call and one an interruption. The robot stands."""
+    john, cori = towards(40, 1.5, 0.3), towards(200, 1.5, 0.3)
+    lines = [
+        say(0, sentences("john")[3], 0.5, john),
+        say(1, calls("cori")[1], 3.5, cori),
+        say(0, sentences("john")[1], 5.0, john),
+        say(1, sentences("cori")[5], 6.2, cori),
+    ]
+    return stage(lines, 9, microphones=ring(4), room=replace(HOME, reverberation=0.15))
+
+
+@pytest.fixture(scope="session")
+def talk_folder(talk, tmp_path_factory):
+    return talk.write(tmp_path_factory.mktemp("talk"))

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from robobss_ros.evaluation.scene import Scene
+from robobss_ros.evaluation.simulation.dialogue import dialogue
 from robobss_ros.evaluation.simulation.hose import simulate_hose
 from robobss_ros.evaluation.simulation.motors import Drive, legged
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
@@ -83,4 +87,10 @@ def wheels(take: int) -> Scene:
 
 CATALOGUE: dict[str, Callable[[int], Scene]] = {
     make.__name__: make for make in (clean, three, walking, footfalls, bending, wheels)
+}
+# Each is given a take, the seconds, and the microphones' positions or None.
+DIALOGUES: dict[str, Callable[[int, float, np.ndarray | None], Scene]] = {
+    "dialogue": dialogue,
+    "driving": partial(dialogue, driving=True),
+    "television": partial(dialogue, television=True),
 }

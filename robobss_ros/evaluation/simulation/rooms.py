@@ -14,6 +14,8 @@ from robobss_ros.errors import InputError
 from robobss_ros.evaluation.simulation.speech import RATE
 from robobss_ros.microphones.geometry import SPEED_OF_SOUND
 
+LEAD = 100  # samples by which a talker's strongest path follows the reference
+
 
 def ring(count: int = 8, radius: float = 0.1) -> np.ndarray:
     """Positions `(count, 3)` of a level ring of microphones, the first straight ahead."""
@@ -39,16 +41,21 @@ class Room:
     centre: tuple[float, float, float] = (2.7, 2.2, 1.1)
     reverberation: float = 0.25
 
-    def responses(self, microphones: np.ndarray, sources: Sequence[np.ndarray]) -> np.ndarray:
-        """Impulse responses `(sources, taps, microphones)`; each starts 40 samples late."""
-        import pyroomacoustics
-
-        placed = np.add(self.centre, [*microphones, *sources])
+    def check(self, points: np.ndarray) -> None:
+        """Refuse positions `(..., 3)` that lie outside."""
+        placed = np.add(self.centre, points)
         if (placed <= 0).any() or (placed >= self.size).any():
             raise InputError(
                 f"A talker or microphone lies outside the simulated room of {self.size} m. "
                 "Use a shorter distance."
             )
+
+    def responses(self, microphones: np.ndarray, sources: Sequence[np.ndarray]) -> np.ndarray:
+        """Impulse responses `(sources, taps, microphones)`; each starts 40 samples late."""
+        import pyroomacoustics
+
+        self.check(points := np.array([*microphones, *sources]))
+        placed = points + self.centre
         absorption, order = 1.0, 0
         if self.reverberation:
             try:
@@ -81,23 +88,31 @@ def heard(signal: np.ndarray, response: np.ndarray) -> np.ndarray:
     return oaconvolve(signal[None], response.T, axes=1)[:, : len(signal)].T.astype(np.float32)
 
 
-def heard_moving(signal: np.ndarray, responses: np.ndarray, place: np.ndarray) -> np.ndarray:
+def heard_moving(
+    signal: np.ndarray, responses: np.ndarray | list[np.ndarray], place: np.ndarray
+) -> np.ndarray:
     """As `heard`, cross-fading along responses `(places, taps, microphones)`.
 
-    `place` `(samples,)` is the fractional index of the response that holds at each sample.
+    `place` `(samples,)` is the fractional index of the response that holds at each sample. It
+    never falls.
     """
-    image = np.zeros((len(signal), responses.shape[2]), np.float32)
+    image = np.zeros((len(signal), responses[0].shape[1]), np.float32)
     for index, response in enumerate(responses):
-        weight = np.clip(1 - np.abs(place - index), 0, 1)
-        used = np.flatnonzero(weight)
-        if used.size:
-            span = slice(max(used[0] - len(response), 0), used[-1] + 1)
-            image[span] += weight[span, None] * heard(signal[span], response)
+        first, stop = np.searchsorted(place, [index - 1 + 1e-9, index + 1])
+        if first < stop:
+            span = slice(max(first - len(response), 0), stop)
+            weight = np.clip(1 - np.abs(place[span, None] - index), 0, 1)
+            image[span] += weight * heard(signal[span], response)
     return image
 
 
-def background(microphones: np.ndarray, samples: int, rng: np.random.Generator) -> np.ndarray:
-    """Diffuse pink noise of unit power, `(samples, microphones)`, with a little sensor hiss."""
+def background(
+    microphones: np.ndarray, samples: int, rng: np.random.Generator, slope: float = 1.0
+) -> np.ndarray:
+    """Diffuse noise of unit power, `(samples, microphones)`, with a little sensor hiss.
+
+    It is pink, or white with a `slope` of 0.
+    """
     bands, count = 256, len(microphones)
     width = samples // (2 * bands) + 1
     frequencies = (np.arange(bands) + 0.5) * RATE / (2 * bands)
@@ -106,7 +121,7 @@ def background(microphones: np.ndarray, samples: int, rng: np.random.Generator) 
     values, vectors = np.linalg.eigh(coherence + 0.01 * np.eye(count))
     root = (vectors * np.sqrt(values)[:, None]) @ vectors.transpose(0, 2, 1)
     white = rng.standard_normal((bands, width, 2 * count)).view(np.complex128)
-    spectrum = (white @ root) / np.sqrt(frequencies + 100)[:, None, None]
+    spectrum = (white @ root) / (frequencies[:, None, None] + 100) ** (slope / 2)
     noise = fft.irfft(spectrum.reshape(-1, count), 2 * bands * width, axis=0)[:samples]
     return at_level(noise, 0)
 

@@ -22,8 +22,17 @@ class Utterance(NamedTuple):
 
 def sentences(voice: str) -> list[Utterance]:
     """The six sentences of one of `VOICES`, each 2 to 3 s long."""
-    listed = json.loads((CLIPS / "transcripts.json").read_text(encoding="utf-8"))[voice]
-    audio, _ = soundfile.read(CLIPS / f"{voice}.flac", dtype="float32")
+    return _clips(voice)
+
+
+def calls(voice: str) -> list[Utterance]:
+    """Three calls of under a second, such as "Stop!". The last of `VOICES` has none."""
+    return _clips(f"{voice}_calls") if voice in VOICES[:-1] else []
+
+
+def _clips(name: str) -> list[Utterance]:
+    listed = json.loads((CLIPS / "transcripts.json").read_text(encoding="utf-8"))[name]
+    audio, _ = soundfile.read(CLIPS / f"{name}.flac", dtype="float32")
     clips = np.split(audio, np.cumsum([entry["samples"] for entry in listed[:-1]]))
     return [Utterance(clip, entry["text"]) for clip, entry in zip(clips, listed, strict=True)]
 
