@@ -11,7 +11,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from robobss_ros.io.bag_types import INFO, PACKAGE, standard_types
+from robobss_ros.io.bag_types import INFO, standard_types
 from robobss_ros.io.pcm import AudioFormat
 
 EPOCH = 1_700_000_000 * 10**9  # the stamp of a recorder's first sample
@@ -25,9 +25,7 @@ class Recorder:
     def __init__(self, ros1: bool = False, mgonzs13: bool = False) -> None:
         self.ros1, self.store = ros1, standard_types(mgonzs13)
         if ros1:
-            audio = {
-                name: t for name, t in self.store.fielddefs.items() if name.startswith(PACKAGE)
-            }
+            audio = {name: t for name, t in self.store.fielddefs.items() if "/Audio" in name}
             self.store = get_typestore(Stores.ROS1_NOETIC)
             self.store.register(audio)
 

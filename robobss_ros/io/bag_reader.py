@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import shutil
+import sqlite3
 import tempfile
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from rosbags.interfaces import Connection, MessageDefinitionFormat
 from robobss_ros.errors import InputError
 from robobss_ros.io.bag_salvage import Record, Topic, decompress, salvage, zstd
 from robobss_ros.io.bag_types import types_for
-from robobss_ros.io.recording import BAG_SUFFIXES, files_in
+from robobss_ros.io.recording import BAG_SUFFIXES, files_in, natural_order
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # CDR starts with a zero, so this marks a compressed message
 
@@ -32,14 +33,18 @@ class BagReader:
         self.topics: dict[str, Topic] = {}  # those that hold messages
         self.stated: dict[str, int] = {}  # messages per topic, according to the metadata
         self.damaged: set[str] = set()  # names of the files that cannot be read to their end
+        self.undecodable: set[str] = set()  # topics with messages that do not fit their type
         self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        self._decoders: dict[Topic, Callable[[bytes], Any]] = {}
+        self._decoders: dict[Topic, list[Callable[[bytes], Any]]] = {}
         self._files: list[Path] = []
-        for path in paths:
+        # A shell lists part 10 before part 2.
+        for path in sorted(paths, key=natural_order) if _are_parts(paths) else paths:
             if path.is_dir():
                 self.stated.update(_stated_counts(path))
-            for file in files_in(path, BAG_SUFFIXES) if path.is_dir() else [path]:
-                self._files.append(self._unpacked(file) if file.suffix == ".zstd" else file)
+            files = files_in(path, BAG_SUFFIXES) if path.is_dir() else [path]
+            # `ros2 bag play` leaves an unpacked copy beside a compressed file.
+            copies = {file.with_suffix("") for file in files if file.suffix == ".zstd"}
+            self._files += [self._readable(file) for file in files if file not in copies]
         for file in self._files:
             for topic in self._topics_of(file):
                 self.topics.setdefault(topic.name, topic)
@@ -49,14 +54,17 @@ class BagReader:
         for file in self._files:
             for topic, time, data in self._records(file, names):
                 if topic not in self._decoders:
-                    self._decoders[topic] = _decoder(topic, ros1=file.suffix.lower() == ".bag")
-                try:
-                    packed = data[:4] == _ZSTD_MAGIC
-                    message = self._decoders[topic](decompress(data, b"zstd") if packed else data)
-                except Exception:
-                    self.damaged.add(file.name)
-                    continue
-                yield topic.name, time, message
+                    self._decoders[topic] = _decoders(topic, ros1=file.suffix.lower() == ".bag")
+                for decode in self._decoders[topic]:
+                    try:
+                        packed = data[:4] == _ZSTD_MAGIC
+                        message = decode(decompress(data, b"zstd") if packed else data)
+                    except Exception:
+                        continue
+                    yield topic.name, time, message
+                    break
+                else:
+                    self.undecodable.add(topic.name)
 
     def _topics_of(self, file: Path) -> set[Topic]:
         try:
@@ -83,14 +91,23 @@ class BagReader:
         with suppress(Exception):
             yield from salvage(file)
 
-    def _unpacked(self, file: Path) -> Path:
-        """A temporary copy of a file that was compressed as a whole."""
+    def _readable(self, file: Path) -> Path:
+        """The file, or a temporary copy if it is compressed or its end is in SQLite's own log."""
+        log = Path(f"{file}-wal")
+        if file.suffix != ".zstd" and not (log.is_file() and log.stat().st_size):
+            return file
         self._scratch = self._scratch or tempfile.TemporaryDirectory(prefix="robobss-")
-        copy = Path(tempfile.mkdtemp(dir=self._scratch.name), file.stem)
+        copy = Path(tempfile.mkdtemp(dir=self._scratch.name), file.name.removesuffix(".zstd"))
         try:
-            with zstd.open(file) as source, copy.open("wb") as target:
-                shutil.copyfileobj(source, target)
-        except (EOFError, zstd.ZstdError):
+            if file.suffix == ".zstd":
+                with zstd.open(file) as source, copy.open("wb") as target:
+                    shutil.copyfileobj(source, target)
+            else:
+                for each in (file, log):
+                    shutil.copyfile(each, copy.with_name(each.name))
+                with closing(sqlite3.connect(copy)) as database:
+                    database.execute("PRAGMA journal_mode=DELETE")
+        except (EOFError, zstd.ZstdError, sqlite3.Error):
             self.damaged.add(copy.name)
         except OSError as error:
             raise InputError(
@@ -98,6 +115,10 @@ class BagReader:
                 "point TMPDIR at a disk with room for it"
             ) from error
         return copy
+
+
+def _are_parts(paths: list[Path]) -> bool:
+    return paths == sorted(paths) and len({path.parent for path in paths}) == 1
 
 
 def _open(file: Path) -> rosbag1.Reader | rosbag2.Reader:
@@ -109,12 +130,15 @@ def _topic(connection: Connection) -> Topic:
     return Topic(connection.topic, connection.msgtype, connection.msgdef.data if usable else "")
 
 
-def _decoder(topic: Topic, ros1: bool) -> Callable[[bytes], Any]:
+def _decoders(topic: Topic, ros1: bool) -> list[Callable[[bytes], Any]]:
     try:
-        types = types_for(topic.kind, topic.definition)
+        stores = types_for(topic.kind, topic.definition)
     except Exception as error:
         raise InputError(f"the bag's definition of {topic.kind} is damaged: {error}") from error
-    return partial(types.deserialize_ros1 if ros1 else types.deserialize_cdr, typename=topic.kind)
+    return [
+        partial(types.deserialize_ros1 if ros1 else types.deserialize_cdr, typename=topic.kind)
+        for types in stores
+    ]
 
 
 def _stated_counts(folder: Path) -> dict[str, int]:

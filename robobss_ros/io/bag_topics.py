@@ -9,6 +9,7 @@ from posixpath import basename, dirname
 from robobss_ros.errors import InputError
 from robobss_ros.io import bag_types
 from robobss_ros.io.bag_salvage import Topic
+from robobss_ros.io.messages import split_channels
 from robobss_ros.settings.inputs import InputSettings
 
 Topics = Mapping[str, Topic]
@@ -44,7 +45,8 @@ def audio_topic(topics: Topics, settings: InputSettings, bag: str) -> str:
         return named(topics, settings.input_topic, bag_types.AUDIO)[0]
     played = named(topics, settings.loudspeaker_topic, bag_types.AUDIO)
     audio = [t for t in topics.values() if t.kind in bag_types.AUDIO and t.name not in played]
-    audio = [topic for topic in audio if "separated/" not in topic.name] or audio
+    # Separated streams, ours or odas_ros's, are not the microphones.
+    audio = [t for t in audio if "separated/" not in t.name and basename(t.name) != "sss"] or audio
     # audio_capture publishes the same audio twice, and only the stamped one shows losses.
     stamped = {dirname(topic.name) for topic in audio if topic.kind in bag_types.STAMPED_AUDIO}
     names = sorted(
@@ -53,18 +55,30 @@ def audio_topic(topics: Topics, settings: InputSettings, bag: str) -> str:
         if topic.kind in bag_types.STAMPED_AUDIO or dirname(topic.name) not in stamped
     )
     if not names:
-        raise InputError(
-            f"{bag} holds no audio_common_msgs audio; its topics are {', '.join(sorted(topics))}"
-        )
+        held = ", ".join(f"{name} ({topics[name].kind})" for name in sorted(topics))
+        raise InputError(f"{bag} holds no audio of a type that can be read; its topics are {held}")
     if len(names) > 1:
-        raise InputError(
-            f"{bag} holds audio on {', '.join(names)}; choose one with --set input_topic=NAME"
-        )
+        choice = f"{bag} holds audio on {', '.join(names)}; choose one with --set input_topic=NAME"
+        if cause := split_channels(names[-1], names):
+            choice += f". If each is mono, then {cause}"
+        raise InputError(choice)
     return names[0]
+
+
+def check_interleaved(topics: Topics, audio: str, bag: str) -> None:
+    """Refuse `audio` as the microphones' if they have a topic each."""
+    others = (topic.name for topic in topics.values() if topic.kind in bag_types.AUDIO)
+    if cause := split_channels(audio, others):
+        raise InputError(
+            f"in {bag}, {cause}. If they do start together, write each with `robobss export --set "
+            "input_topic=NAME`, and give the files in channel order"
+        )
 
 
 def info_topics(topics: Topics, audio: str) -> list[str]:
     """The AudioInfo topic beside `audio`, if there is one: that with the most similar name."""
+    if topics[audio].kind not in bag_types.NEEDS_INFO:
+        return []
     beside = [
         topic.name
         for topic in topics.values()

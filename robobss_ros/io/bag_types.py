@@ -6,9 +6,22 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 PACKAGE = "audio_common_msgs/msg/"
-STAMPED_AUDIO = (PACKAGE + "AudioDataStamped", PACKAGE + "AudioStamped")
-AUDIO = (*STAMPED_AUDIO, PACKAGE + "AudioData", PACKAGE + "Audio")
 INFO = PACKAGE + "AudioInfo"
+
+# introlab's audio_utils, which odas_ros uses, and naoqi_driver's.
+_FRAME = (
+    "std_msgs/Header header\nstring format\nuint32 channel_count\nuint32 sampling_frequency\n"
+    "uint32 frame_sample_count\nuint8[] data"
+)
+_OTHERS = {
+    "audio_utils/msg/AudioFrame": _FRAME,
+    "audio_utils_msgs/msg/AudioFrame": _FRAME,
+    "naoqi_bridge_msgs/msg/AudioBuffer": "std_msgs/Header header\nuint16 frequency\n"
+    "uint8[] channel_map\nint16[] data",
+}
+STAMPED_AUDIO = (PACKAGE + "AudioDataStamped", PACKAGE + "AudioStamped", *_OTHERS)
+AUDIO = (*STAMPED_AUDIO, PACKAGE + "AudioData", PACKAGE + "Audio")
+NEEDS_INFO = (PACKAGE + "AudioDataStamped", PACKAGE + "AudioData")
 
 _ROS_DRIVERS = {
     "AudioData": "uint8[] data",
@@ -30,13 +43,17 @@ def standard_types(mgonzs13: bool = False) -> Typestore:
     store = get_typestore(Stores.ROS2_HUMBLE)
     for name, definition in (_MGONZS13 if mgonzs13 else _ROS_DRIVERS).items():
         store.register(get_types_from_msg(definition, PACKAGE + name))
+    for kind, definition in _OTHERS.items():
+        store.register(get_types_from_msg(definition, kind))
     return store
 
 
-def types_for(kind: str, definition: str) -> Typestore:
-    """What decodes the type `kind`, from its .msg `definition` where the bag holds one."""
+def types_for(kind: str, definition: str) -> list[Typestore]:
+    """What may decode the type `kind`. Without its .msg `definition`, a name can mean two types."""
     if not definition:
-        return standard_types(mgonzs13=kind in (PACKAGE + "Audio", PACKAGE + "AudioStamped"))
+        name = kind.removeprefix(PACKAGE)
+        packages = [own is _MGONZS13 for own in (_ROS_DRIVERS, _MGONZS13) if name in own]
+        return [standard_types(mgonzs13) for mgonzs13 in packages or [False]]
     store = get_typestore(Stores.EMPTY)
     store.register(get_types_from_msg(definition, kind))
-    return store
+    return [store]

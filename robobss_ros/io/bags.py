@@ -14,6 +14,7 @@ from robobss_ros.ego_noise.motion import LOG_PERIOD, Motion, MotionLog, reading_
 from robobss_ros.errors import InputError
 from robobss_ros.io import bag_topics, bag_types
 from robobss_ros.io.bag_reader import BagReader
+from robobss_ros.io.catch_up import CatchUp, Placed
 from robobss_ros.io.messages import configured_format, format_of, payload, stamp_of
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.io.recording import Audio, Recording, reblocked
@@ -22,6 +23,8 @@ from robobss_ros.settings.inputs import InputSettings
 
 _SAME_CLOCK = 2.0  # s; a stamp further than this from its time of recording is on another clock
 _MARK_SPACING = 100_000_000  # ns
+# Seconds of audio per second of recording. Beyond the second, a program wrote the bag at once.
+_SURPLUS, _MOST_SURPLUS = 1.3, 16
 
 
 class _Marks:
@@ -31,11 +34,11 @@ class _Marks:
         self._recorded, self._stamps = array("q"), array("q")
         self._ends = array("d")
 
-    def add(self, recorded: int, timeline: Timeline, urgent: bool) -> None:
-        """Note that the audio up to the timeline's end was recorded at `recorded`."""
+    def add(self, recorded: int, end: float, stamp: int, urgent: bool) -> None:
+        """Note that the audio up to `end` seconds, or `stamp`, was recorded at `recorded`."""
         if urgent or not self._ends or recorded - self._recorded[-1] >= _MARK_SPACING:
-            self._ends.append(timeline.position / timeline.rate)
-            self._stamps.append(timeline.stamp(self._ends[-1]))
+            self._ends.append(end)
+            self._stamps.append(stamp)
             self._recorded.append(recorded)
 
     def seconds(self, recorded: int, message: Any) -> float:
@@ -54,12 +57,16 @@ class Bag(Recording):
         self._reader = BagReader(paths)
         self._topics = self._reader.topics
         self._marks = _Marks()
+        self._gaps: dict[int, int] = {}  # the samples lost before a message, by its number
         self.topic = bag_topics.audio_topic(self._topics, settings, self.name)
         audio_format, timeline, notes = self._survey()
+        if audio_format.channels == 1 and (settings.array or settings.microphones):
+            bag_topics.check_interleaved(self._topics, self.topic, self.name)
         super().__init__(paths, audio_format.rate, audio_format.channels, timeline.position)
         self.sample_format = audio_format.sample_format
         for note in notes:
             self.warn(f"{self.name}: {note}")
+        self._warn_of_undecodable()
 
     def pieces(self, size: int) -> Iterator[Audio | int]:
         # Messages are short, and each block has a fixed cost downstream.
@@ -104,11 +111,10 @@ class Bag(Recording):
 
     def _placed(self) -> Iterator[Audio | int]:
         """Each message's audio and each gap's length, within the selected part."""
-        timeline = Timeline(self.rate)
-        first, last = self.first, self.first + self.samples
-        for _, stamp, data, audio_format in self._payloads(self.topic):
-            before, samples = timeline.position, len(data) // audio_format.frame_bytes
-            start = before + timeline.place(stamp, samples).lost
+        first, last, start, samples = self.first, self.first + self.samples, 0, 0
+        for number, (_, _, data, audio_format) in enumerate(self._payloads(self.topic)):
+            before, samples = start + samples, len(data) // audio_format.frame_bytes
+            start = before + self._gaps.get(number, 0)
             if (lost := min(start, last) - max(before, first)) > 0:
                 yield lost
             if start + samples > first and start < last:
@@ -119,6 +125,12 @@ class Bag(Recording):
     def _timed(self, topics: list[str]) -> Iterator[tuple[str, float, Any]]:
         for topic, recorded, message in self._reader.messages(topics) if topics else ():
             yield topic, self._marks.seconds(recorded, message) - self.first / self.rate, message
+        self._warn_of_undecodable()
+
+    def _warn_of_undecodable(self) -> None:
+        for topic in sorted(self._reader.undecodable):
+            kind = self._topics[topic].kind
+            self.warn(f"{self.name}: messages on {topic} are left out, since they are no {kind}")
 
     def _first_format(self, topic: str) -> AudioFormat | None:
         """The first AudioInfo, which also holds for the audio before it; else the settings'."""
@@ -138,19 +150,27 @@ class Bag(Recording):
 
     def _survey(self) -> tuple[AudioFormat, Timeline, list[str]]:
         """Place all of the audio, and list what is amiss with it."""
-        first, timeline, count, notes = None, Timeline(1), 0, []
+        first, count, notes = None, 0, []
+        blocks: CatchUp[tuple[int, int]] = CatchUp(1)
+        earliest, latest = math.inf, -math.inf
         for recorded, stamp, data, audio_format in self._payloads(self.topic):
             if first is None:
-                first, timeline = audio_format, Timeline(audio_format.rate)
+                first, blocks = audio_format, CatchUp(audio_format.rate)
                 self.start_stamp = stamp or recorded
             if (audio_format.rate, audio_format.channels) != (first.rate, first.channels):
                 notes.append(f"the audio changes from {first} to {audio_format}")
                 break
-            placement = timeline.place(stamp, audio_format.count(len(data)))
-            self._marks.add(recorded, timeline, urgent=any(placement))
+            for item, placed in blocks.push(
+                stamp, audio_format.count(len(data)), (count, recorded)
+            ):
+                self._note(*item, placed, first.rate)
+            earliest, latest = min(earliest, recorded), max(latest, recorded)
             count += 1
         if first is None:
             raise InputError(f"{self.name} holds no audio that can be read on {self.topic}")
+        for item, placed in blocks.flush():
+            self._note(*item, placed, first.rate)
+        timeline = blocks.timeline
         stated = self._reader.stated.get(self.topic, 0)
         if self._reader.damaged:
             notes.append(f"{', '.join(sorted(self._reader.damaged))} is cut short or damaged")
@@ -164,4 +184,17 @@ class Bag(Recording):
             notes.append(f"{lost:.2f} s of audio is missing in {gaps} gaps, which are left silent")
         if jumps := timeline.events["time jumps"]:
             notes.append(f"the stamps jump {jumps} times; the audio is joined end to end there")
+        heard = (timeline.position - timeline.events["lost samples"]) / first.rate
+        span = (latest - earliest) / 1e9
+        if _SURPLUS * span + 0.5 < heard < _MOST_SURPLUS * span:
+            notes.append(
+                f"{heard:.1f} s of audio were recorded in {span:.1f} s. Unless it was played that "
+                f"fast, several nodes published {self.topic} and their blocks are interleaved, or "
+                f"it is not {first}"
+            )
         return first, timeline, notes
+
+    def _note(self, number: int, recorded: int, placed: Placed, rate: int) -> None:
+        if placed.placement.lost:
+            self._gaps[number] = placed.placement.lost
+        self._marks.add(recorded, placed.end / rate, placed.end_stamp, any(placed.placement))

@@ -34,6 +34,21 @@ class Timeline:
         self._blocks = 0
         self._jitter = 0.0
         self._error = 0.0
+        self._latest = 0  # the last block's own stamp
+
+    @property
+    def expected(self) -> int:
+        """The stamp that the next block should have."""
+        position, anchor = self._anchors[-1] if self._anchors else (0, 0)
+        return anchor + round((self.position - position) * 1e9 / self.rate)
+
+    def tolerance(self, samples: int) -> float:
+        """Seconds by which the stamp of a block of `samples` may be off through jitter."""
+        return max(samples / self.rate / 2, 3 * self._jitter)
+
+    def is_late(self, stamp: int, samples: int) -> bool:
+        """Whether a next block with `stamp` would be later than jitter explains."""
+        return bool(self._anchors) and stamp - self.expected > 1e9 * self.tolerance(samples)
 
     def place(self, stamp: int | None, samples: int) -> Placement:
         """Append a block whose first sample has `stamp`. Without one it follows the last block."""
@@ -42,12 +57,13 @@ class Timeline:
             return placement
         if stamp is not None:
             # Publishers that fill in no stamp repeat the same one, mostly zero.
-            if self._anchors and stamp != self._anchors[-1][1]:
-                placement, stamp = self._follow(stamp, samples)
+            if not self._anchors:
+                self._anchors.append((self.position, stamp))
+            elif stamp != self._latest:
+                placement, steady = self._follow(stamp, samples)
                 self.position += placement.lost
-                self._anchors.append((self.position, stamp))
-            elif not self._anchors:
-                self._anchors.append((self.position, stamp))
+                self._anchors.append((self.position, steady))
+            self._latest = stamp
         self.position += samples
         return placement
 
@@ -66,12 +82,11 @@ class Timeline:
 
     def _follow(self, stamp: int, samples: int) -> tuple[Placement, int]:
         """Judge a stamp against the expected one, and return the stamp without its jitter."""
-        position, anchor = self._anchors[-1]
-        expected = anchor + round((self.position - position) * 1e9 / self.rate)
+        expected = self.expected
         error = (stamp - expected) / 1e9
         length = samples / self.rate
         blocks = round(error / length)
-        tolerance = max(length / 2, 3 * self._jitter)
+        tolerance = self.tolerance(samples)
         self._blocks += 1
         exact = abs(error - blocks * length) * self.rate < 1
         if self._blocks < _SETTLING_BLOCKS and not exact:
@@ -86,6 +101,8 @@ class Timeline:
         if not 0 < error <= MAX_GAP:
             if -_EARLY_TOLERANCE < error < 0 and not exact:  # an earlier stamp was late
                 self._jitter = max(self._jitter, -error)
+                return Placement(0, False), stamp
+            if error < 0 and stamp > self._latest:  # the publisher began with a backlog
                 return Placement(0, False), stamp
             self.events["time jumps"] += 1
             return Placement(0, True), stamp

@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.rigs import EPOCH, Recorder
 from robobss_ros.errors import InputError
+from robobss_ros.io.bag_salvage import zstd
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.io.recordings import open_recording, with_recorded_frames
 from robobss_ros.settings import Settings
@@ -33,6 +34,15 @@ def write(folder, kind, audio):
         return [ROS1.write(folder / "a.bag", entries(audio, ROS1), compression=compression)] * 2
     bag = ROS2.write(folder / "a", entries(audio), storage, compression)
     return bag, next(bag.glob("a.*"))
+
+
+def humble(recorder, path, messages):
+    """A bag that holds no definitions of its types."""
+    bag = recorder.write(path, messages, "sqlite3")
+    with closing(sqlite3.connect(bag / f"{path.name}.db3")) as database, database:
+        database.execute("DROP TABLE message_definitions")
+        database.execute("UPDATE schema SET schema_version = 3")
+    return bag
 
 
 def read(path, *span, **settings):
@@ -67,6 +77,7 @@ def test_split_parts_join_in_numerical_order_and_a_missing_one_is_reported(tmp_p
         part = ROS2.write(tmp_path / f"part_{index}", entries()[12 * index : 12 * index + 12])
         shutil.copy(part / f"{part.name}.mcap", bag)
     assert np.array_equal(read(bag).read(), SHORT)
+    assert np.array_equal(read(sorted(bag.glob("*.mcap"))).read(), SHORT)
     (bag / "part_10.mcap").unlink()
     assert "119 of 125 messages" in read(bag).warnings[0]
 
@@ -97,12 +108,80 @@ def test_a_humble_bag_without_definitions_reads_in_either_package(tmp_path):
         messages.append(
             (stamp, "/audio", make("audio_common_msgs/AudioStamped", other.header(stamp), audio))
         )
-    for name, recorder, content in (("a", other, messages), ("b", ROS2, entries())):
-        bag = recorder.write(tmp_path / name, content, "sqlite3")
-        with closing(sqlite3.connect(bag / f"{name}.db3")) as database, database:
-            database.execute("DROP TABLE message_definitions")
-            database.execute("UPDATE schema SET schema_version = 3")
-        assert np.array_equal(read(bag).read(), SHORT)
+    info = EPOCH, "/audio_info", audio.info
+    bare = [(time, topic, message.audio.audio_data) for time, topic, message in messages]
+    bags = (other, [info, *messages]), (other, [info, *bare]), (ROS2, entries())
+    for number, (recorder, content) in enumerate(bags):
+        recording = read(humble(recorder, tmp_path / f"bag{number}", content))
+        assert (np.array_equal(recording.read(), SHORT), recording.warnings) == (True, [])
+
+
+@pytest.mark.parametrize("storage", ["humble", "mcap", "ros1"])
+@pytest.mark.parametrize("driver", ["odas_ros", "naoqi_driver", "naoqi_driver, front first"])
+def test_other_drivers_messages_carry_their_own_format(tmp_path, driver, storage):
+    recorder, messages = Recorder(ros1=storage == "ros1"), []
+    for stamp, block in zip(map(at, np.arange(125) * 0.016), np.split(SHORT, 125), strict=True):
+        header, data = recorder.header(stamp), np.frombuffer(FORM.encode(block), np.uint8)
+        if driver == "odas_ros":
+            kind = "audio_utils/AudioFrame" if recorder.ros1 else "audio_utils_msgs/AudioFrame"
+            message = recorder.make(kind, header, "signed_16", 4, 16000, 256, data)
+            messages.append((stamp, "/sss", message))
+        else:
+            order = [2, 3, 0, 1] if "front" in driver else [0, 1, 2, 3]
+            fields = (
+                np.uint8([3, 5, 0, 2])[order],
+                data.view("<i2").reshape(-1, 4)[:, order].ravel(),
+            )
+            message = recorder.make("naoqi_bridge_msgs/AudioBuffer", header, 16000, *fields)
+        messages.append((stamp, "/raw", message))
+    path = tmp_path / ("a.bag" if recorder.ros1 else "a")
+    bag = (
+        humble(recorder, path, messages) if storage == "humble" else recorder.write(path, messages)
+    )
+    assert (np.array_equal(read(bag).read(), SHORT), read(bag).warnings) == (True, [])
+
+
+def test_stamps_that_stall_and_catch_up_add_no_silence(tmp_path):
+    messages = entries()
+    for number in range(41, 71):
+        sent = at(1.12 + number / 1e5)
+        messages[number] = sent, *messages[number][1:]
+        messages[number][2].header = ROS2.header(sent)
+    messages[71] = at(1.136), *messages[71][1:]
+    recording = read(ROS2.write(tmp_path / "a", messages))
+    assert (np.array_equal(recording.read(), SHORT), recording.warnings) == (True, [])
+
+
+def test_two_publishers_and_a_topic_per_channel_are_named(tmp_path):
+    twice = read(ROS2.write(tmp_path / "a", entries() + entries()))
+    assert "several nodes published /audio/audio_stamped" in twice.warnings[-1]
+    mono, messages = AudioFormat(16000, 1), []
+    for topic in ("/audio", "/audio/channel0", "/audio/channel1"):
+        messages += [(time, topic, each.audio) for time, _, each in ROS2.audio(SHORT[:, 0], mono)]
+    bag = ROS2.write(tmp_path / "b", messages)
+    given = {"input_rate": 16000, "input_channels": 1, "input_format": "S16LE"}
+    for topic in ("", "/audio", "channel1"):
+        with pytest.raises(InputError, match="one topic per channel"):
+            read(bag, input_topic=topic, array="respeaker_usb", **given)
+    assert np.array_equal(read(bag, input_topic="channel1", **given).read(), SHORT[:, :1])
+
+
+def test_a_played_bags_unpacked_copy_is_not_read_again(tmp_path):
+    bag, packed = write(tmp_path, "mcap file", SHORT)
+    packed.with_suffix("").write_bytes(zstd.decompress(packed.read_bytes()))
+    assert np.array_equal(read(bag).read(), SHORT)
+
+
+def test_messages_still_in_sqlites_log_are_read(tmp_path):
+    bag, file = write(tmp_path, "sqlite3", SHORT)
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.executescript(
+            "CREATE TABLE late AS SELECT * FROM messages WHERE id > 50;"
+            "DELETE FROM messages WHERE id > 50; PRAGMA journal_mode=WAL;"
+            "INSERT INTO messages SELECT * FROM late"
+        )
+        killed = shutil.copytree(bag, tmp_path / "killed")
+    assert np.array_equal(read(killed).read(), SHORT)
 
 
 def test_the_format_is_never_guessed(tmp_path):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from robobss_ros.io.catch_up import CatchUp
 from robobss_ros.io.sample_clock import SampleClock
 from robobss_ros.io.timeline import Timeline
 
@@ -9,8 +10,46 @@ EPOCH = 1_700_000_000 * 10**9
 
 
 def place_all(stamps):
-    timeline = Timeline(RATE)
-    return timeline, [timeline.place(int(stamp), BLOCK) for stamp in stamps]
+    """The timeline, and each block's placement. The new stamps must give the same downstream."""
+    blocks, downstream = CatchUp(RATE), Timeline(RATE)
+    placed = [each for stamp in stamps for _, each in blocks.push(int(stamp), BLOCK, None)]
+    placed += [each for _, each in blocks.flush()]
+    placements = [each.placement for each in placed]
+    assert [downstream.place(each.stamp, BLOCK) for each in placed] == placements
+    return blocks.timeline, placements
+
+
+def sent(stalls, speed, jitter, count=1000, seed=0):
+    """When a publisher sends each block, if it stalls and then runs at `speed` times real time."""
+    times = np.arange(count) * STEP + np.random.default_rng(seed).uniform(0, jitter * 1e9, count)
+    for block in range(count):
+        free = times[block - 1] + STEP / speed if block else 0
+        times[block] = max(times[block], free) + stalls.get(block, 0) * 1e9
+    return EPOCH + times.astype(int)
+
+
+@pytest.mark.parametrize("jitter", [0, 0.002])
+@pytest.mark.parametrize("speed", [1.3, 4, 100, np.inf])
+@pytest.mark.parametrize(
+    "stalls",
+    [{100: 0.06}, {100: 0.16}, {100: 1.25}, {0: 1}, {5: 0.3}, {100: 0.1, 101: 0.5, 110: 0.5}],
+)
+def test_a_publisher_that_stalls_and_catches_up_loses_nothing(stalls, speed, jitter):
+    timeline, _ = place_all(sent(stalls, speed, jitter))
+    assert (timeline.position, timeline.events) == (1000 * BLOCK, {})
+    assert timeline.expected - EPOCH == pytest.approx(1000 * STEP, abs=1e7)
+
+
+def test_a_loss_shows_in_its_place_beside_a_stall():
+    stamps = np.delete(sent({100: 0.4}, 100, 0.002), np.s_[300:310])
+    _, placements = place_all(stamps)
+    assert {n: each.lost for n, each in enumerate(placements) if each.lost} == {300: 10 * BLOCK}
+
+
+def test_only_a_block_after_a_gap_waits_and_exact_stamps_decide_at_the_next():
+    blocks = CatchUp(RATE)
+    released = [len(blocks.push(EPOCH + n * STEP, BLOCK, n)) for n in (0, 1, 5, 6, 7)]
+    assert released == [1, 1, 0, 2, 1]
 
 
 def test_each_lost_block_keeps_its_place():
