@@ -9,10 +9,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from robobss_ros import __version__
+from robobss_ros.atomic import sparing
 from robobss_ros.cli.failures import explain
 from robobss_ros.errors import InputError
+from robobss_ros.io.folders import recording_files
 
 VERBS = {
     "separate": "write one stream per talker from recordings or bags",
@@ -60,11 +63,22 @@ def _attach_negative_values(words: Sequence[str]) -> list[str]:
     return joined
 
 
+def _inputs(args: argparse.Namespace) -> list[Path]:
+    """Every file that an argument other than the output may name."""
+    given = (value for name, value in vars(args).items() if name != "output")
+    words = (word for value in given for word in (value if isinstance(value, list) else [value]))
+    # Unlike Path's, these two take any text without an error.
+    paths = (os.path.expanduser(w) for w in words if isinstance(w, str | Path))  # noqa: PTH111
+    return [file for path in filter(os.path.exists, paths) for file in recording_files(Path(path))]
+
+
 def _own_the_process() -> None:
     # The matrices are small: BLAS threads would spin, and `threads` sets the parallelism instead.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A terminated verb cleans up as an interrupted one does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     # Numba's many objects are never garbage. Searching them is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -78,7 +92,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = _parser(words[0] if words else None).parse_args(words)
     logging.basicConfig(format="robobss: %(message)s")
     try:
-        args.run(args)
+        with sparing(_inputs(args)):
+            args.run(args)
     except (InputError, OSError) as error:
         print(f"robobss: {explain(error)}", file=sys.stderr)
         return 1

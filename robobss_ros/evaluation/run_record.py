@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from robobss_ros.errors import InputError
-from robobss_ros.io.result_folder import RECORD, TALKERS
+from robobss_ros.io.folders import RECORD
+from robobss_ros.io.result_folder import TALKERS
 from robobss_ros.settings import Settings
 from robobss_ros.settings.declaration import declarations
 

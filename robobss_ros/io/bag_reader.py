@@ -18,7 +18,7 @@ from rosbags.interfaces import Connection, MessageDefinitionFormat
 from robobss_ros.errors import InputError
 from robobss_ros.io.bag_salvage import Record, Topic, decompress, salvage, zstd
 from robobss_ros.io.bag_types import types_for
-from robobss_ros.io.recording import BAG_SUFFIXES, files_in, natural_order
+from robobss_ros.io.folders import BAG_SUFFIXES, files_in, natural_order
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # CDR starts with a zero, so this marks a compressed message
 

@@ -6,9 +6,8 @@ import math
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import groupby
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from robobss_ros.ego_noise.motion import LOG_PERIOD, Motion, MotionLog, reading_of
 from robobss_ros.errors import InputError
@@ -17,7 +16,7 @@ from robobss_ros.io.bag_reader import BagReader
 from robobss_ros.io.catch_up import CatchUp, Placed
 from robobss_ros.io.messages import configured_format, format_of, payload, stamp_of
 from robobss_ros.io.pcm import AudioFormat
-from robobss_ros.io.recording import Audio, Recording, reblocked
+from robobss_ros.io.recording import Audio, Recording
 from robobss_ros.io.timeline import Timeline
 from robobss_ros.settings.inputs import InputSettings
 
@@ -68,14 +67,6 @@ class Bag(Recording):
             self.warn(f"{self.name}: {note}")
         self._warn_of_undecodable()
 
-    def pieces(self, size: int) -> Iterator[Audio | int]:
-        # Messages are short, and each block has a fixed cost downstream.
-        for gap, run in groupby(self._placed(), lambda piece: isinstance(piece, int)):
-            if gap:
-                yield from run
-            else:
-                yield from reblocked(cast(Iterator[Audio], run), size)
-
     def motion(self) -> Motion | None:
         log = MotionLog()
         latest: dict[str, float] = {}
@@ -109,7 +100,7 @@ class Bag(Recording):
             each for _, _, message in self._reader.messages(topics) for each in message.transforms
         ]
 
-    def _placed(self) -> Iterator[Audio | int]:
+    def _stored(self, size: int) -> Iterator[Audio | int]:
         """Each message's audio and each gap's length, within the selected part."""
         first, last, start, samples = self.first, self.first + self.samples, 0, 0
         for number, (_, _, data, audio_format) in enumerate(self._payloads(self.topic)):

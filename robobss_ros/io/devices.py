@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.device_list import FORMATS, capture_format, find_device, portaudio
@@ -19,6 +18,7 @@ from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.io.sample_clock import SampleClock
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.presets import PRESETS
+from robobss_ros.microphones.rotation import find_rotation, rotates
 from robobss_ros.settings.inputs import InputSettings
 
 _QUEUE = 4.0  # s of audio that wait for a stalled reader; then the device overruns
@@ -102,9 +102,7 @@ class Capture:
         channel_map = list(self._settings.channel_map)
         self.format = replace(wire, channels=len(channel_map) or wire.channels)
         clock = SampleClock(wire.rate)
-        array = self._array
-        spare = wire.channels - len(array.positions) if array and array.rotates else 0
-        rotation = None if spare > 0 else 0
+        restoring, roll = rotates(self._array, wire.channels), None
         while waiting := self._wait_for(stream, size, wire.rate):
             finished = time.time_ns() - round((waiting - size) * 1e9 / wire.rate)
             data, overran = stream.read(size)
@@ -112,10 +110,10 @@ class Capture:
                 self.events["overruns"] += 1
                 clock.interrupt()
             audio = wire.decode(data)
-            if rotation is None:
-                rotation = find_rotation(audio, spare)
-            if rotation:
-                audio = np.roll(audio, rotation, axis=1)
+            if restoring and roll is None:
+                roll = find_rotation(audio)
+            if roll:
+                audio = np.roll(audio, roll, axis=1)
             self.problem = ""
             audio = audio[:, channel_map] if channel_map else audio
             self._put(Block(audio, self.format, clock.stamp(size, finished)))
@@ -141,13 +139,3 @@ class Capture:
             with suppress(queue.Full):
                 self._blocks.put(block, timeout=0.1)
                 return
-
-
-def find_rotation(audio: NDArray[np.float32], spare: int) -> int | None:
-    """The roll that puts a run of `spare` silent channels last; None until the block shows one."""
-    levels = audio.std(axis=0)
-    for rotation in range(len(levels)):
-        rolled = np.roll(levels, rotation)
-        if 10 * rolled[-spare:].max() < rolled[:-spare].min():
-            return rotation
-    return None

@@ -4,36 +4,23 @@ from __future__ import annotations
 
 import logging
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.pcm import check_limits
+from robobss_ros.microphones.rotation import Rotation
 
 if TYPE_CHECKING:
     from robobss_ros.ego_noise.motion import Motion
 
 Audio = NDArray[np.float32]
-BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".zstd")
-SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".aif", ".aiff", ".w64", ".rf64", ".caf")
-
-
-def natural_order(path: Path) -> list[Any]:
-    """A sort key that puts `mic2` before `mic10`."""
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
-
-
-def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """A folder's visible files of these kinds, in natural order."""
-    files = (path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
-    return sorted(files, key=natural_order)
 
 
 def reblocked(parts: Iterable[Audio], size: int) -> Iterator[Audio]:
@@ -57,6 +44,7 @@ class Recording(ABC):
     """Multichannel audio on disk. It holds no file open between reads."""
 
     start_stamp = 0  # ns; the capture time of sample 0, where the recording tells it
+    rotates = False  # whether its device may have started the stream at any channel
 
     def __init__(self, paths: list[Path], rate: int, channels: int, samples: int) -> None:
         self.paths = paths
@@ -95,9 +83,14 @@ class Recording(ABC):
             self.warnings.append(message)
             logging.getLogger(__name__).warning(message)
 
-    @abstractmethod
     def pieces(self, size: int) -> Iterator[Audio | int]:
         """Audio of at most `size` samples at a time, and the length of each gap in its place."""
+        for gap, run in groupby(self._stored(size), lambda piece: isinstance(piece, int)):
+            if gap:
+                yield from run
+            else:
+                audio = cast(Iterator[Audio], run)
+                yield from reblocked(self._restored(audio) if self.rotates else audio, size)
 
     def blocks(self, size: int) -> Iterator[Audio]:
         """(size, channels) at a time, then what remains. Gaps are silent."""
@@ -127,6 +120,15 @@ class Recording(ABC):
     def transforms(self) -> list[Any]:
         """The static TF transforms recorded with the audio."""
         return []
+
+    @abstractmethod
+    def _stored(self, size: int) -> Iterator[Audio | int]:
+        """The selected part's audio, in pieces of any length, and each gap's length."""
+
+    def _restored(self, blocks: Iterator[Audio]) -> Iterator[Audio]:
+        rotation = Rotation(self.rate, self.channels)
+        yield from map(rotation.push, blocks)
+        yield rotation.push(np.zeros((0, self.channels), np.float32), last=True)
 
     def _filled(self, size: int) -> Iterator[Audio]:
         for piece in self.pieces(size):

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from robobss_ros.errors import InputError
-from robobss_ros.io.recording import BAG_SUFFIXES, SOUND_SUFFIXES, Recording, files_in
+from robobss_ros.io.folders import BAG_SUFFIXES, STREAM, files_in, is_result, recording_files
+from robobss_ros.io.recording import Recording
 from robobss_ros.io.sound_files import SoundFiles, is_mono
+from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.frames import is_urdf, positions_from_transforms
+from robobss_ros.microphones.presets import PRESETS
+from robobss_ros.microphones.rotation import rotates
 from robobss_ros.settings.inputs import InputSettings
 
 SettingsT = TypeVar("SettingsT", bound=InputSettings)
@@ -45,15 +50,40 @@ def open_recording(
         recording = Bag(files, settings)
     else:
         if len(files) == 1 and files[0].is_dir():
-            folder, files = files[0], files_in(files[0], SOUND_SUFFIXES)
-            if not files or not all(map(is_mono, files)):
-                raise InputError(
-                    f"{folder} is neither a bag nor a folder with one mono file per microphone; "
-                    "name the files in it"
-                )
+            files = _microphone_files(files[0])
+        elif 0 < len(results := [file.name for file in files if is_result(file)]) < len(files):
+            raise InputError(
+                f"{', '.join(results)} came from an earlier run, not from a microphone; "
+                "leave them out, or give the folder"
+            )
         recording = SoundFiles(files)
+    # Only a preset rotates, and an array of another kind may need the recording to be loaded.
+    if settings.array.strip().lower().replace("-", "_") in PRESETS:
+        recording.rotates = rotates(load_array(settings), recording.channels)
     recording.select(start, end)
     return recording
+
+
+def _microphone_files(folder: Path) -> list[Path]:
+    files = recording_files(folder)
+    if _holds_only_results(folder):
+        raise InputError(f"{folder} holds results, not a recording; to read them, name the files")
+    if not files or not all(map(is_mono, files)):
+        raise InputError(
+            f"{folder} is neither a bag nor a folder with one mono file per microphone; "
+            "name the files in it"
+        )
+    streams = [file.name for file in files if STREAM.fullmatch(file.name)]
+    if 0 < len(streams) < len(files):
+        raise InputError(
+            f"{folder} holds {', '.join(streams)}, which may be results; "
+            "name the microphones' files"
+        )
+    return files
+
+
+def _holds_only_results(path: Path) -> bool:
+    return not recording_files(path) and is_result(path / "source_0.wav")
 
 
 def with_recorded_frames(settings: SettingsT, recording: Recording) -> SettingsT:
@@ -72,4 +102,9 @@ def with_recorded_frames(settings: SettingsT, recording: Recording) -> SettingsT
 
 def group_recordings(paths: Sequence[Path]) -> list[list[Path]]:
     """Mono files together are one recording. Otherwise each path is a recording of its own."""
+    results = [path for path in paths if _holds_only_results(path)]
+    if 0 < len(results) < len(paths):  # as in `separate takes/* -o takes`, run again
+        for path in results:
+            logging.getLogger(__name__).warning("%s holds results, so it is not read", path)
+        paths = [path for path in paths if path not in results]
     return [list(paths)] if all(map(is_mono, paths)) else [[path] for path in paths]

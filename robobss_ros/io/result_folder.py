@@ -8,52 +8,57 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from robobss_ros.atomic import check_not_input, sparing
 from robobss_ros.errors import InputError
+from robobss_ros.io.folders import RECORD, STREAM, record_in, recording_files
 
-RECORD = "run.json"
 SPEECH = "speech.csv"
 TALKERS = "talkers.csv"
 UTTERANCES = "utterances"
 BAG = "separated_bag"
-_PATTERNS = ("source_*.wav", SPEECH, TALKERS, UTTERANCES, f"{UTTERANCES}.csv", BAG, RECORD)
+_NAMES = (SPEECH, TALKERS, UTTERANCES, f"{UTTERANCES}.csv", BAG, RECORD)
 _STAGING = ".partial"
 _CHUNK = 1 << 20
 
 
 def sha256(path: Path) -> str:
     """The hash of a whole file."""
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(_CHUNK):
-            digest.update(chunk)
-    return digest.hexdigest()
+    return _hashed(hashlib.sha256(), path).hexdigest()
 
 
 def fingerprint(path: Path) -> str:
-    """A quick mark of a file or of a folder's files: a hash of each one's size and both ends."""
-    digest = hashlib.sha256()
-    for each in _files(path):
-        size = each.stat().st_size
-        with each.open("rb") as file:
-            digest.update(b"%d" % size + file.read(_CHUNK))
-            file.seek(max(size - _CHUNK, _CHUNK))
-            digest.update(file.read())
-    return digest.hexdigest()[:32]
+    """A hash of all of a file, or of the names and contents of all that a folder holds."""
+    if not path.is_dir():
+        return _fingerprint([path])
+    files = sorted(filter(Path.is_file, path.rglob("*")))
+    return _fingerprint(files, b"\0".join(bytes(file.relative_to(path)) for file in files))
 
 
 def describe_input(path: Path) -> dict[str, Any]:
-    """What tells whether an input is still the one that was read."""
-    modified = max((each.stat().st_mtime_ns for each in _files(path)), default=0)
-    return {"path": str(path.resolve()), "modified": modified, "fingerprint": fingerprint(path)}
+    """What tells whether a recording is still the one that was read."""
+    files = recording_files(path)
+    modified = max((each.stat().st_mtime_ns for each in files), default=0)
+    return {"path": str(path.resolve()), "modified": modified, "fingerprint": _fingerprint(files)}
 
 
-def _files(path: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
+def _fingerprint(files: list[Path], names: bytes = b"") -> str:
+    digest = hashlib.sha256(names)
+    for file in files:
+        digest.update(b"%d" % file.stat().st_size)
+        _hashed(digest, file)
+    return digest.hexdigest()[:32]
+
+
+def _hashed(digest: hashlib._Hash, path: Path) -> hashlib._Hash:
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK):
+            digest.update(chunk)
+    return digest
 
 
 class ResultFolder:
@@ -67,18 +72,21 @@ class ResultFolder:
 
     def is_done(self) -> bool:
         """Whether the folder holds this very job's results, all present and unchanged."""
-        record = self._record()
+        record = record_in(self.path)
         return record.get("job") == self._job and record.get("outputs") == _marks(self.path)
 
     @contextmanager
-    def writing(self, overwrite: bool) -> Iterator[Path]:
+    def writing(self, overwrite: bool, inputs: Iterable[Path]) -> Iterator[Path]:
         """Yield an empty folder, whose files become the results on success.
 
         Results that differ from this job's move to `earlier/N`, and files that no job wrote are
-        refused. With `overwrite`, both are replaced.
+        refused. With `overwrite`, both are replaced, but never `inputs`.
         """
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file; give -o a folder")
+        with sparing(file for path in inputs for file in recording_files(path)):
+            for path in [*_results(self.path), self.path / _STAGING]:
+                check_not_input(path)
         with ExitStack() as cleanup:
             for folder in reversed([self.path, *self.path.parents]):
                 if not folder.exists():
@@ -92,7 +100,12 @@ class ResultFolder:
             staging.mkdir()
             cleanup.callback(shutil.rmtree, staging, ignore_errors=True)
             yield staging
-            self._commit(staging, keep=not overwrite and not self.is_done())
+            self._commit(staging, keep=not overwrite and not self._is_repeated())
+
+    def _is_repeated(self) -> bool:
+        """Whether the folder holds nothing that this run has not made again."""
+        record = {"job": self._job, **self.findings, "outputs": _marks(self.path)}
+        return bool(record_in(self.path) == json.loads(json.dumps(record)))
 
     def _lock(self, cleanup: ExitStack) -> None:
         descriptor = os.open(self.path, os.O_RDONLY)
@@ -104,15 +117,8 @@ class ResultFolder:
         except OSError:
             pass  # some network file systems cannot lock a folder
 
-    def _record(self) -> dict[str, Any]:
-        with suppress(OSError, ValueError, RecursionError):
-            record = json.loads((self.path / RECORD).read_bytes())
-            if isinstance(record, dict) and isinstance(record.get("outputs"), dict):
-                return record
-        return {}
-
     def _refuse_strangers(self) -> None:
-        record = self._record()
+        record = record_in(self.path)
         known = [RECORD, *record["outputs"]] if record else []
         if strangers := [path.name for path in _results(self.path) if path.name not in known]:
             raise InputError(
@@ -139,11 +145,13 @@ class ResultFolder:
 
 
 def _results(folder: Path) -> list[Path]:
-    return [path for pattern in _PATTERNS for path in sorted(folder.glob(pattern))]
+    streams = sorted(path for path in folder.glob("source_*") if STREAM.fullmatch(path.name))
+    return streams + [folder / name for name in _NAMES if os.path.lexists(folder / name)]
 
 
 def _marks(folder: Path) -> dict[str, str]:
-    return {path.name: fingerprint(path) for path in _results(folder) if path.name != RECORD}
+    present = filter(Path.exists, _results(folder))
+    return {path.name: fingerprint(path) for path in present if path.name != RECORD}
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -12,7 +12,8 @@ import soundfile
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.container import Container
-from robobss_ros.io.recording import Audio, Recording, natural_order
+from robobss_ros.io.folders import natural_order
+from robobss_ros.io.recording import Audio, Recording
 
 _SAMPLE_FORMATS = {"PCM_16": "S16LE", "PCM_24": "S24LE", "PCM_32": "S32LE"}
 
@@ -43,7 +44,7 @@ class SoundFiles(Recording):
                 f"reading the first {self.duration:.2f} s of each"
             )
 
-    def pieces(self, size: int) -> Iterator[Audio]:
+    def _stored(self, size: int) -> Iterator[Audio]:
         with ExitStack() as stack:
             files = [stack.enter_context(file.reading()) for file in self._files]
             for done in range(0, self.samples, size):

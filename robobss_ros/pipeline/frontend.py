@@ -11,6 +11,7 @@ from robobss_ros.io.pcm import check_limits
 from robobss_ros.microphones.channels import microphone_channels
 from robobss_ros.microphones.geometry import Array
 from robobss_ros.microphones.health import Health
+from robobss_ros.microphones.rotation import Rotation, rotates
 from robobss_ros.separation.methods import METHODS
 from robobss_ros.settings import Settings
 
@@ -29,6 +30,7 @@ class FrontEnd:
     def __init__(self, settings: Settings, array: Array | None, rate: int, channels: int) -> None:
         check_limits(rate, channels)
         self._map = microphone_channels(settings, array, channels)
+        self._rotation = Rotation(rate, channels) if rotates(array, channels) else None
         self._in_order = self._map == list(range(channels))
         self.channels = len(self._map)
         self._settings, self._rate, self._stream_channels = settings, rate, channels
@@ -64,6 +66,7 @@ class FrontEnd:
 
     def push(self, block: np.ndarray, last: bool = False) -> Conditioned:
         """Take (samples, channels) of the input stream."""
+        block = self._rotation.push(block, last) if self._rotation else block
         audio = self._finite(block if self._in_order else block.take(self._map, axis=1))
         for start, healthy in self._health.push(audio):
             if self._settings.channel_health:

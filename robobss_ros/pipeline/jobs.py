@@ -70,7 +70,8 @@ class Job:
         )
         motion = motion_of(recording, self.motion)
         folder = self._folder()
-        with folder.writing(overwrite) as staging:
+        inputs = [*self.inputs, self.motion] if self.motion else self.inputs
+        with folder.writing(overwrite, inputs) as staging:
             faults = self._write(recording, pipeline, motion, staging, progress)
             status = pipeline.status()
             notes = [*pipeline.notes, *faults, *status.warnings]

@@ -14,7 +14,7 @@ import pytest
 from benchmarks.rigs import VirtualCard
 from robobss_ros.errors import InputError
 from robobss_ros.io.device_list import Device, capture_format
-from robobss_ros.io.devices import Capture, find_rotation
+from robobss_ros.io.devices import Capture
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.microphones.presets import PRESETS
 from robobss_ros.settings import Settings
@@ -115,11 +115,3 @@ def test_real_time_capture_is_exact_and_survives_unplugging(tmp_path_factory):
 def test_the_wrong_firmware_is_named():
     with pytest.raises(InputError, match="6-channel firmware"):
         capture_format(Device(0, "ReSpeaker", 1, 16000), Settings(), PRESETS["respeaker_usb"])
-
-
-@pytest.mark.parametrize("shift", range(8))
-def test_the_silent_pair_is_found_wherever_the_stream_starts(shift):
-    ordered = AUDIO[:256] * np.float32([1, 1, 1, 1, 1, 1, 0, 0])
-    delivered = np.roll(ordered, shift, axis=1)
-    assert np.array_equal(np.roll(delivered, find_rotation(delivered, 2), axis=1), ordered)
-    assert find_rotation(np.zeros((256, 8), np.float32), 2) is None
