@@ -20,7 +20,7 @@
     method: auto
     # Fixed directions in degrees, such as "45,135". Empty finds and follows the talkers.
     directions: ""
-    # A model of the robot's own noise, from `robobss train` or basis_manager's services.
+    # A model of the robot's own noise, from `robobss train`. Empty takes the latest trained live.
     noise_model: ""
     # Twist, TwistStamped, Odometry, Imu, JointState or a String label; types are discovered.
     motion_topics: [cmd_vel, odom, joint_states]
@@ -32,5 +32,5 @@
 
 /**/basis_manager:
   ros__parameters:
-    # Live training saves each model here under a new name.
+    # Live training saves each model here under a new name. The latest is used at the next launch.
     model_folder: ~/.ros/robobss_ros

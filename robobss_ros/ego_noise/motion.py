@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from array import array
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -20,6 +21,11 @@ MAX_COLUMNS = 256
 LOG_PERIOD = 0.02
 """Seconds between the readings worth keeping of one topic: noise changes no faster."""
 TWIST_COLUMNS = tuple(f"{part}_{axis}" for part in ("linear", "angular") for axis in "xyz")
+_TWIST_PATH = re.compile(
+    r"(?:(?:.*_)?(?:twist|field|vel|velocity|cmd|odom)_)?(linear|angular)_([xyz])"
+    r"|(?:.*_)?(linear|angular)_velocity_([xyz])"
+)
+_JOINT_SPAN = 0.1  # s over which positions give a speed; less would magnify the encoder's steps
 _FASTEST = {name: 100.0 if name.startswith("linear") else 20.0 for name in TWIST_COLUMNS}
 _FASTEST_JOINT = 1e6
 
@@ -64,6 +70,13 @@ def plain_name(text: str) -> str:
     return re.sub(r"[\W_]+", "_", _folded(text)).strip("_")
 
 
+def column_name(text: str) -> str:
+    """As `plain_name`, and without a message's path: ``"twist.angular.z"`` is ``"angular_z"``."""
+    name = plain_name(text)
+    path = _TWIST_PATH.fullmatch(name)
+    return "_".join(filter(None, path.groups())) if path else name
+
+
 def state_name(label: str) -> str:
     """Spell a label as the name of a state: lower case, and free of commas and spaces."""
     return re.sub(r"[^\w.+-]+", "_", _folded(label)).strip("_.")
@@ -89,6 +102,42 @@ def reading_of(message: Any) -> Reading:
     if hasattr(message, "pose"):
         return Reading(Source.MEASURED, _twist_speeds(message.twist.twist))
     return Reading(Source.COMMANDED, _twist_speeds(getattr(message, "twist", message)))
+
+
+class TopicReader:
+    """Gives `reading_of` each message of one topic, and speeds to joints that report positions.
+
+    Drivers without speeds leave them empty, NaN or zero, so a joint's own speed counts once it
+    has been anything else.
+    """
+
+    def __init__(self) -> None:
+        self._with_speed: set[str] = set()
+        self._paths: dict[str, deque[tuple[float, float]]] = {}
+
+    def read(self, time: float, message: Any) -> Reading:
+        """The reading of a message that applies at `time`, in seconds."""
+        reading = reading_of(message)
+        if not hasattr(message, "velocity"):
+            return reading
+        speeds = dict(reading.speeds)
+        self._with_speed.update(name for name, speed in speeds.items() if speed)
+        positions = dict(zip(map(plain_name, message.name), message.position, strict=False))
+        for name, position in _finite(positions).items():
+            if name not in self._with_speed:
+                speeds |= _finite({name: self._slope(name, time, position)})
+        return Reading(reading.source, speeds)
+
+    def _slope(self, name: str, time: float, position: float) -> float:
+        """The joint's speed of late, NaN at first. A wheel's angle may wrap around."""
+        path = self._paths.get(name)
+        if not path or time <= path[-1][0]:
+            self._paths[name] = deque([(time, position)])
+            return math.nan
+        path.append((time, path[-1][1] + (position - path[-1][1] + math.pi) % math.tau - math.pi))
+        while time - path[1][0] >= _JOINT_SPAN:
+            path.popleft()
+        return (path[-1][1] - path[0][1]) / (time - path[0][0])
 
 
 def _twist_speeds(twist: Any) -> dict[str, float]:

@@ -16,13 +16,15 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from robobss_ros.ego_noise.model import NoiseModel
-from robobss_ros.ego_noise.motion import Motion, Reading, Source, implausible
+from robobss_ros.ego_noise.motion import Motion, Reading, Source, column_name, implausible
 
 # A state joins the choice when it is at most JOIN times as far as the nearest, and stays until
 # it is LEAVE times as far. Distances are in units of each column's top speed in training.
 JOIN = 1.5
 LEAVE = 2.5
 SLACK = 0.05
+
+VELOCITY_COLUMNS = ("angular_z", "linear_x", "linear_y")
 
 Value = TypeVar("Value")
 
@@ -153,7 +155,7 @@ class VelocityRule(_Rule[Velocity]):
         super().__init__(Velocity(), timeout)
 
     def _decide(self) -> Velocity:
-        speeds, columns = self._motion.speeds, ("angular_z", "linear_x", "linear_y")
+        speeds, columns = self._motion.speeds, VELOCITY_COLUMNS
         yaw_rate, forward, left = (speeds.get(name, 0.0) for name in columns)
         measured = [name for name in columns if self._motion.is_measured(name)]
         commands = [speeds[name] for name in columns if name in speeds and name not in measured]
@@ -172,8 +174,9 @@ class StateRule(_Rule[str]):
     def __init__(self, model: NoiseModel, lag: float, timeout: float) -> None:
         super().__init__("", timeout)
         self._names = model.states
-        self._tops = {name: float(speeds.max()) for name, speeds in model.speeds.items()}
-        self._centres = {name: speeds / self._tops[name] for name, speeds in model.speeds.items()}
+        columns = {column_name(name): speeds for name, speeds in model.speeds.items()}
+        self._tops = {name: float(speeds.max()) for name, speeds in columns.items()}
+        self._centres = {name: speeds / self._tops[name] for name, speeds in columns.items()}
         self._lag = lag
         self._favoured: set[str] = set()
         self._leaving: dict[str, float] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from posixpath import basename, dirname
 
@@ -19,21 +19,30 @@ _USUAL_MOTION = {
     "odom": ("nav_msgs/msg/Odometry",),
     "joint_states": ("sensor_msgs/msg/JointState",),
 }
-_MOTION = (*(kind for kinds in _USUAL_MOTION.values() for kind in kinds), "std_msgs/msg/String")
+_MOTION = (
+    *(kind for kinds in _USUAL_MOTION.values() for kind in kinds),
+    "sensor_msgs/msg/Imu",
+    "std_msgs/msg/String",
+)
 
 
-def named(topics: Topics, name: str, kinds: tuple[str, ...]) -> list[str]:
-    """The one topic called `name`, which may leave out its namespace; none if `name` is empty."""
+def named(
+    topics: Topics, name: str, kinds: tuple[str, ...], warn: Callable[[str], object] | None = None
+) -> list[str]:
+    """The one topic called `name`, which may leave out its namespace; none if `name` is empty.
+
+    With `warn`, it may be missing, as a node runs without a topic that nobody publishes.
+    """
     if not name:
         return []
     fitting = sorted(topic.name for topic in topics.values() if topic.kind in kinds)
     found = [each for each in fitting if each.lstrip("/") == name.lstrip("/")]
     found = found or [each for each in fitting if each.endswith("/" + name)]
-    if len(found) != 1:
-        raise InputError(
-            f"{name!r} matches {len(found)} of the bag's topics of a fitting type; "
-            f"these are: {', '.join(fitting) or 'none'}"
-        )
+    choices = f"its topics of a fitting type are: {', '.join(fitting) or 'none'}"
+    if warn and not found:
+        warn(f"the bag has no {name!r}, so it runs without; {choices}")
+    elif len(found) != 1:
+        raise InputError(f"{name!r} matches {len(found)} topics, so give a full name; {choices}")
     return found
 
 
@@ -43,7 +52,7 @@ def audio_topic(topics: Topics, settings: InputSettings, bag: str) -> str:
         raise InputError(f"{bag} is not a bag, or holds no message that can be read")
     if settings.input_topic:
         return named(topics, settings.input_topic, bag_types.AUDIO)[0]
-    played = named(topics, settings.loudspeaker_topic, bag_types.AUDIO)
+    played = named(topics, settings.loudspeaker_topic, bag_types.AUDIO, warn=lambda _: None)
     audio = [t for t in topics.values() if t.kind in bag_types.AUDIO and t.name not in played]
     # Separated streams, ours or odas_ros's, are not the microphones.
     audio = [t for t in audio if "separated/" not in t.name and basename(t.name) != "sss"] or audio
@@ -87,11 +96,13 @@ def info_topics(topics: Topics, audio: str) -> list[str]:
     return get_close_matches(audio + "_info", beside, 1, cutoff=0)
 
 
-def motion_topics(topics: Topics, settings: InputSettings) -> list[str]:
+def motion_topics(
+    topics: Topics, settings: InputSettings, warn: Callable[[str], object]
+) -> list[str]:
     """Those that `motion_topics` names, or else the bag's cmd_vel, odom and joint_states."""
     if settings.motion_topics:
         names = [name for name in settings.motion_topics if name != "none"]
-        return [found for name in names for found in named(topics, name, _MOTION)]
+        return [found for name in names for found in named(topics, name, _MOTION, warn)]
     chosen = []
     for usual, kinds in _USUAL_MOTION.items():
         names = sorted(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from robobss_ros.ego_noise.motion import LOG_PERIOD, Motion, MotionLog, reading_of
+from robobss_ros.ego_noise.motion import LOG_PERIOD, Motion, MotionLog, TopicReader
 from robobss_ros.errors import InputError
 from robobss_ros.io import bag_topics, bag_types
 from robobss_ros.io.bag_reader import BagReader
@@ -70,24 +70,24 @@ class Bag(Recording):
     def motion(self) -> Motion | None:
         log = MotionLog()
         latest: dict[str, float] = {}
-        for topic, time, message in self._timed(
-            bag_topics.motion_topics(self._topics, self._settings)
-        ):
-            dense = hasattr(message, "velocity") or hasattr(message, "pose")
+        topics = bag_topics.motion_topics(self._topics, self._settings, self.warn)
+        readers = {topic: TopicReader() for topic in topics}
+        for topic, time, message in self._timed(topics):
+            dense = any(hasattr(message, part) for part in ("velocity", "pose", "orientation"))
             if not (dense and 0 <= time - latest.get(topic, -math.inf) < LOG_PERIOD - 1e-6):
                 latest[topic] = time
-                log.add(time, reading_of(message))
+                log.add(time, readers[topic].read(time, message))
         return log.motion()
 
     def speaking(self) -> list[tuple[float, bool]]:
         topics = bag_topics.named(
-            self._topics, self._settings.speaking_topic, ("std_msgs/msg/Bool",)
+            self._topics, self._settings.speaking_topic, ("std_msgs/msg/Bool",), self.warn
         )
         return [(time, bool(message.data)) for _, time, message in self._timed(topics)]
 
     def played(self) -> Iterator[tuple[float, Audio, int]]:
         for topic in bag_topics.named(
-            self._topics, self._settings.loudspeaker_topic, bag_types.AUDIO
+            self._topics, self._settings.loudspeaker_topic, bag_types.AUDIO, self.warn
         ):
             known = self._first_format(topic)
             for _, time, message in self._timed([topic]):

@@ -52,6 +52,7 @@ class Recording(ABC):
         if not samples:
             raise InputError(f"{self.name} holds no audio that can be read")
         self.rate, self.channels, self.samples = rate, channels, samples
+        self.whole_duration = samples / rate  # whatever part is selected
         self.first = 0  # the sample at which the selected part starts
         self.sample_format = "F32LE"  # a PCM format that holds the samples exactly
         self.warnings: list[str] = []

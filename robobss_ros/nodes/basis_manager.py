@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from diagnostic_msgs.msg import DiagnosticArray
 from std_srvs.srv import Trigger
 
 from robobss_ros.ego_noise.model import NoiseModel
@@ -9,10 +10,11 @@ from robobss_ros.ego_noise.motion import TWIST_COLUMNS, Reading, Source
 from robobss_ros.ego_noise.states import StateRule
 from robobss_ros.errors import InputError
 from robobss_ros.io.messages import configured_format
+from robobss_ros.microphones.arrays import load_array
 from robobss_ros.nodes.audio_topics import MICROPHONES, AudioInlet
 from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
-from robobss_ros.nodes.live_training import LiveTraining
+from robobss_ros.nodes.live_training import LiveTraining, ModelFolder
 from robobss_ros.nodes.motion_topics import ANY_MOTION, LABEL, MotionInlet
 from robobss_ros.nodes.remote import RemoteParameters
 from robobss_ros.nodes.state_plan import StatePlan
@@ -46,6 +48,7 @@ class BasisManager(BaseNode[BasisManagerParameters]):
         self._state, self._sent, self._restarts = "", 0, 0
         self._problem = self._refusal = ""
         self._training: tuple[LiveTraining, AudioInlet] | None = None
+        self._watch: Any = None  # on the diagnostics, while a saved model waits for the audio
 
     def start(self) -> None:
         self._separation = RemoteParameters(self, self.settings.separation_node)
@@ -143,6 +146,8 @@ class BasisManager(BaseNode[BasisManagerParameters]):
         elif restarted or not old:
             self._first_model = new.noise_model if restarted else ""
         self._engine = new
+        if restarted and (self._sent or not old):
+            self._reuse_model(new)
         self._restarts += bool(restarted and self._sent)  # or it has just not been told yet
         try:
             if not old or not self._motion or old.motion_topics != new.motion_topics:
@@ -161,6 +166,54 @@ class BasisManager(BaseNode[BasisManagerParameters]):
                 self._plan.forget_sent()
             elif restarted:
                 self._send(0, state)
+
+    @property
+    def _models(self) -> ModelFolder:
+        return ModelFolder(self.settings.model_folder, self._separation_name)
+
+    @property
+    def _separation_name(self) -> str:
+        return str(self.resolve_topic_name(self.settings.separation_node, only_expand=True))
+
+    def _reuse_model(self, engine: Settings) -> None:
+        """Give a separation node that has just started the model that was last trained live.
+
+        One that does not fit would keep it from starting. Without an array to check against, the
+        model waits until audio flows, when that node checks it and can refuse it.
+        """
+        log, path = self.get_logger(), self._models.latest()
+        if not path or engine.noise_model:
+            if engine.noise_model:
+                other = path and str(path) != engine.noise_model
+                instead = f" Leave noise_model empty for {path}, trained live." if other else ""
+                log.info(f"Using the noise model {engine.noise_model}.{instead}")
+            return
+
+        def tell(refusal: str) -> None:
+            if refusal:
+                log.warning(f"Not using the noise model {path}, trained live: {refusal}")
+            else:
+                log.info(f"Using the noise model {path}, trained live.")
+
+        def on_diagnostics(message: DiagnosticArray) -> None:
+            running = f"{self._separation_name.lstrip('/')}: engine"
+            if self._watch and any(status.name == running for status in message.status):
+                self.destroy_subscription(self._watch)
+                self._watch = None
+                if self._engine and not self._engine.noise_model:
+                    self._separation.set({"noise_model": str(path)}, tell)
+
+        try:
+            array = None if engine.microphone_frames else load_array(engine)
+            if array is not None:
+                NoiseModel.load(path).check_fits(engine.rate, len(array.positions), array.positions)
+                self._separation.set({"noise_model": str(path)}, tell)
+            elif not self._watch:
+                self._watch = self.create_subscription(
+                    DiagnosticArray, "/diagnostics", on_diagnostics, 10
+                )
+        except InputError as error:
+            tell(str(error))
 
     def _subscribe(self, topics: tuple[str, ...]) -> None:
         for topic in topics:
@@ -207,7 +260,7 @@ class BasisManager(BaseNode[BasisManagerParameters]):
         training.add(audio.take(), [], self.now())
         audio.close()
         try:
-            path, report = training.finish(self.settings.model_folder)
+            path, report = training.finish(self._models)
         except (InputError, OSError) as error:
             response.message = f"{error} The earlier model stays in use."
             return response

@@ -1,6 +1,6 @@
 """Record live audio and motion, and train a noise model on them."""
 
-import secrets
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +16,29 @@ from robobss_ros.io.timeline import Timeline
 from robobss_ros.settings import Settings
 
 LONGEST = 1800.0  # s
+
+
+class ModelFolder:
+    """The models that live training has saved for one separation node, by its full name.
+
+    They are numbered, since the clock of a robot may start from 1970 at each boot.
+    """
+
+    def __init__(self, folder: str, node: str) -> None:
+        self._folder = Path(folder).expanduser().absolute()
+        self._prefix = f"noise-{node.strip('/').replace('/', '.')}-"
+
+    def latest(self) -> Path | None:
+        return self._last()[1]
+
+    def new(self) -> Path:
+        name = f"{self._prefix}{self._last()[0] + 1:03}-{time.strftime('%Y%m%d-%H%M%S')}.npz"
+        return self._folder / name
+
+    def _last(self) -> tuple[int, Path | None]:
+        pattern = re.compile(re.escape(self._prefix) + r"(\d+)-\d{8}-\d{6}\.npz")
+        found = ((pattern.fullmatch(path.name), path) for path in self._folder.glob("*.npz"))
+        return max(((int(name[1]), path) for name, path in found if name), default=(0, None))
 
 
 class LiveTraining:
@@ -54,7 +77,7 @@ class LiveTraining:
         except (InputError, OSError, soundfile.SoundFileError) as error:
             self.problem = f"Recording stopped after {self.seconds:.0f} s: {error}"
 
-    def finish(self, folder: str) -> tuple[Path, str]:
+    def finish(self, folder: ModelFolder) -> tuple[Path, str]:
         """Train, and save the model in `folder` under a new name. Returns it and the report."""
         from robobss_ros.pipeline.training import train_on
 
@@ -64,8 +87,7 @@ class LiveTraining:
             self._file.close()
             recording = open_recording(self._path, self._settings)
             model, report = train_on([recording], [self._motion.motion()], self._settings)
-            name = f"noise-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}.npz"
-            path = Path(folder).expanduser().absolute() / name
+            path = folder.new()
             model.save(path)
             return path, f"{report}\n{self.problem}".strip()
         finally:

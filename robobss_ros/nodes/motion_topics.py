@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 
-from robobss_ros.ego_noise.motion import LOG_PERIOD, TWIST_COLUMNS, Reading, Source, reading_of
+from robobss_ros.ego_noise.motion import LOG_PERIOD, TWIST_COLUMNS, Reading, Source, TopicReader
 from robobss_ros.nodes.topics import Inlet, message_class, publisher, time_message
 from robobss_ros.nodes.wire import header_stamp
 
@@ -41,6 +41,7 @@ class MotionInlet:
             for name, kind in RECORDED.items()
         ]
         self._kept: dict[Inlet, int] = {}
+        self._readers = {inlet: TopicReader() for inlet in self._inlets}
 
     @property
     def published(self) -> dict[str, str]:
@@ -79,7 +80,7 @@ class MotionInlet:
                     continue
                 self._kept[inlet] = stamp
                 message = deserialize_message(data, message_class(inlet.kind))
-                readings.append((stamp, reading_of(message)))
+                readings.append((stamp, self._readers[inlet].read(stamp / 1e9, message)))
         return sorted(readings, key=lambda stamped: stamped[0])
 
 

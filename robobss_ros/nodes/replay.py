@@ -7,10 +7,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from robobss_ros.ego_noise.motion import Motion, Reading, Source
-from robobss_ros.ego_noise.motion_file import read_motion
 from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.io.recording import Recording
 from robobss_ros.io.recordings import open_recording
+from robobss_ros.pipeline.replay import motion_of
 from robobss_ros.settings.nodes import AcquisitionParameters
 
 MOTION_LEAD = 0.3
@@ -36,10 +36,7 @@ class Replay:
         self._sounds = {"audio": self.recording}
         if settings.reference_file:
             self._sounds["reference"] = open_recording(settings.reference_file, settings)
-        path = settings.motion_file
-        self.motion = read_motion(path) if path else self.recording.motion()
-        if self.motion and path:
-            self.motion.check_overlap(self.recording.duration, self.recording.name)
+        self.motion = motion_of(self.recording, settings.motion_file)
 
     @property
     def formats(self) -> dict[str, AudioFormat]:

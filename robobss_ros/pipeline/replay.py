@@ -6,8 +6,11 @@ from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
-from robobss_ros.ego_noise.motion import Motion
+import numpy as np
+
+from robobss_ros.ego_noise.motion import Motion, implausible
 from robobss_ros.ego_noise.motion_file import read_motion
+from robobss_ros.errors import InputError
 from robobss_ros.io.recording import Recording
 from robobss_ros.pipeline.output import Output
 from robobss_ros.pipeline.streaming import Pipeline
@@ -17,11 +20,35 @@ _Event = tuple[float, Callable[[], None]]
 
 def motion_of(recording: Recording, path: str | Path | None) -> Motion | None:
     """The motion in the file at `path`, or else the recording's own, for its selected part."""
-    if not path:
-        return recording.motion()
-    motion, start = read_motion(path), recording.first / recording.rate
-    motion.check_overlap(start + recording.duration, recording.name)
-    return motion.shifted(-start)
+    if path:
+        whole, start = read_motion(path), recording.first / recording.rate
+        whole.check_overlap(start + recording.duration, recording.name)
+        _check_pace(whole, recording, path)
+    motion = whole.shifted(-start) if path else recording.motion()
+    columns = motion.columns if motion else {}
+    tops = {name: np.fmax.reduce(abs(column)) for name, column in columns.items()}
+    for name in implausible(tops):
+        recording.warn(
+            f"{name} reaches {tops[name]:.3g} in {path or recording.name}. Speeds that no robot "
+            "has are ignored. If they are not per second in metres or radians, give a motion "
+            "file that names the unit, as in 'angular_z (deg/s)'."
+        )
+    return motion
+
+
+def _check_pace(motion: Motion, recording: Recording, path: str | Path) -> None:
+    """Refuse times that can only be in a smaller unit than seconds, and say if they may be."""
+    last, duration = motion.time[-1], recording.whole_duration
+    gaps = np.diff(np.unique(motion.time))
+    if not len(gaps) or last < 2 * duration or np.median(gaps) < 1:
+        return
+    doubt = (
+        f"The motion in {path} runs to {last:.6g} s, but {recording.name} lasts {duration:.1f} s. "
+        "If its times are milliseconds, head the column 'time (ms)'."
+    )
+    if last > 100 * duration and np.median(gaps) >= 5:
+        raise InputError(f"{doubt} Otherwise cut off the rows that follow the audio.")
+    recording.warn(doubt)
 
 
 def replay(recording: Recording, pipeline: Pipeline, motion: Motion | None) -> Iterator[Output]:

@@ -114,7 +114,7 @@ class Pipeline:
         separator = self._chain.separator
         events = self._events + self._front.events + self._chain.events + separator.events
         events += Counter({"impossible speeds ignored": self._movement.ignored})
-        warnings = separator.warnings() + self._listener.warnings()
+        warnings = separator.warnings() + self._listener.warnings() + self._movement.warnings()
         return Status(events, self._front.faults, warnings, self._dialogue.attention.persistent())
 
     def push(self, block: np.ndarray) -> Output:

@@ -107,7 +107,8 @@ class BasisManagerParameters(Group):
     )
     model_folder: str = setting(
         "~/.ros/robobss_ros",
-        "Where live training saves models. Each gets a new name, so no file is overwritten.",
+        "Where live training saves models. Each gets a new name, and the latest is used again "
+        "after a relaunch, unless `noise_model` is set.",
         live=True,
     )
 

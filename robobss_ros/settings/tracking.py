@@ -22,7 +22,8 @@ def _sectors(value: Any) -> str:
     except (ValueError, TypeError):
         raise InputError(
             f"cannot read {value!r}. Give each sector as two different azimuths from -360 to 360 "
-            "degrees, counter-clockwise, as in 150:210 or -30:30,90:120. Quote it in YAML."
+            "degrees, counter-clockwise, as in 150:210 or 330:30,90:120. YAML and `ros2 param set` "
+            "read a lone 330:30 as a number, so quote it: \"'330:30'\"."
         ) from None
 
 
@@ -31,7 +32,8 @@ class TrackingSettings(Group):
     ignored_sectors: str = setting(
         "",
         "Where no talker is sought, each counter-clockwise from one azimuth to another in the "
-        "array's frame: 150:210 or -30:30,90:120.",
+        "array's frame: 150:210 or 330:30,90:120. Quote a lone sector twice for `ros2 param set`: "
+        "\"'-30:30'\".",
         live=True,
         methods=GEOMETRIC_METHODS,
         parse=_sectors,

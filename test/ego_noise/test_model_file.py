@@ -1,6 +1,8 @@
+import hashlib
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,3 +112,14 @@ def test_a_header_field_of_any_wrong_kind_is_refused(path, field):
         rewrite(path, {field: value})
         with pytest.raises(InputError):
             NoiseModel.load(path)
+
+
+def test_a_model_that_release_0_1_trained_opens_whole():
+    """Its `robobss train` wrote the file from a simulated motor. Never write it again."""
+    model = NoiseModel.load(Path(__file__).with_name("format_1.npz"))
+    assert (model.rate, model.states) == (16000, ("linear_x_0.4", "still"))
+    assert {name: row.tolist() for name, row in model.speeds.items()} == {"linear_x": [0.4, 0]}
+    assert model.positions.tolist() == [[0, 0.05, 0], [0, -0.05, 0]]
+    assert [
+        (audio.shape, hashlib.sha256(audio.tobytes()).hexdigest()[:16]) for audio in model.excerpts
+    ] == [((12800, 2), "7107f0a8d2f682f9"), ((16000, 2), "d1be939a2b782891")]

@@ -16,6 +16,9 @@ SAVED = {
     "case, spaces and units": "Time (s), Linear.X [m/s], Angular Z, STATE\n"
     + "".join(ROWS).upper(),
     "row of units": HEADER + "s,m/s,rad/s,\n" + "".join(ROWS),
+    "a message's field names": CLEAN.replace("linear_", "twist.linear.").replace(
+        "angular_", "/odom/twist/twist/angular/"
+    ),
     "newest first": HEADER + "".join(ROWS[::-1]),
     "index and remarks": f",{HEADER[:-1]},note\n" + "".join(f"7,{row[:-1]},ok\n" for row in ROWS),
 }
@@ -51,15 +54,42 @@ def test_files_as_spreadsheets_save_them_read_as_the_clean_file(read, text):
         (CLEAN.replace("1.5", "#REF!"), "line 3 has the time '#REF!'"),
         (CLEAN.replace("-0.8", "(0.8)"), r"line 4 has '\(0.8\)' under angular_z"),
         (CLEAN.replace(".", ","), "more cells than the header"),
-        (CLEAN.replace("time", "time (ms)"), "in seconds"),
-        (HEADER + "ms,m/s,rad/s,\n" + ROWS[0], "line 2 has the time 'ms'"),
+        (CLEAN.replace("time", "time (frames)"), "time is in 'frames'"),
+        (CLEAN.replace("angular_z", "angular_z [deg]"), "angular_z is in 'deg'.*rad/s"),
+        (HEADER + "s,ft/s,rad/s,\n" + ROWS[0], "linear_x is in 'ft/s'"),
+        ("time,angular_z (rad/s)\ns,deg/s\n0,1", "in rad/s and in deg/s"),
         (CLEAN.replace("angular_z", "Linear X"), "twice"),
+        ("time,linear_x,arm\n0,0,50 %", "'50 %' under arm"),
+        ('time,linear_x,arm\n0,0,"0,5"', "'0,5' under arm"),
         ("time,note\n0,hello\n", "neither speeds nor states"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "time (ms),linear_x (cm/s),angular_z (deg/s),elbow (rpm)",
+        "Time [milliseconds],Linear X [cm / sec],Angular Z [°/s],Elbow [RPM]",
+        "time_ms,linear_x_cm_s,imu.angular_velocity.z degrees per second,elbow(rpm)",
+        "time,linear_x,angular_z,elbow\nms,cm/s,dps,rpm",
+        "time (ms),linear_x,angular_z,elbow\n\n,(cm/s),[deg/s],rpm",
+    ],
+)
+def test_units_are_converted_wherever_they_are_named(read, head):
+    ((time, reading),) = read(f"{head}\n1500,40,90,30\n").readings()
+    assert time == 1.5
+    assert reading.speeds == pytest.approx(
+        {"linear_x": 0.4, "angular_z": np.pi / 2, "elbow": np.pi}
+    )
+
+
+def test_names_that_only_resemble_a_twists_stay_as_they_are(read):
+    names = ["time_step", "linear_acceleration_x", "accel_linear_x", "angular_z_error"]
+    assert [*read(f"time,{','.join(names)}\n0,1,2,3,4\n").columns] == names
 
 
 def test_a_huge_file_is_refused_unread(read, monkeypatch):

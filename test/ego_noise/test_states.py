@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from robobss_ros.ego_noise.model import NoiseModel
-from robobss_ros.ego_noise.motion import Reading, Source, reading_of
+from robobss_ros.ego_noise.motion import Reading, Source, TopicReader, reading_of
 from robobss_ros.ego_noise.states import StateRule, VelocityRule
 
 SPEEDS = {"linear_x": np.array([0, 0.4, 0]), "angular_z": np.array([0, 0, 0.8])}
@@ -90,3 +90,21 @@ def test_messages_become_readings():
     joints = Message(name=["Left Wheel", "arm"], velocity=[2.0])
     assert reading_of(joints) == Reading(Source.MEASURED, {"left_wheel": 2.0})
     assert reading_of(Message(data="Arm, up")).label == "arm_up"
+
+
+@pytest.mark.parametrize("velocity", [[], [0.0, 0.0], [math.nan, math.nan]])
+def test_joints_without_speeds_get_them_from_their_positions(velocity):
+    reader, step = TopicReader(), math.tau / 4096
+    for time in np.arange(0, 2, 0.02):
+        wheel, arm = math.remainder(40 * time, math.tau), step * round(0.5 * time / step)
+        joints = Message(name=["wheel", "arm"], position=[wheel, arm], velocity=velocity)
+        speeds = reader.read(time, joints).speeds
+        if time >= 0.1:
+            assert speeds == pytest.approx({"wheel": 40, "arm": 0.5}, abs=0.02)
+
+
+def test_a_joints_own_speed_outranks_its_positions():
+    reader = TopicReader()
+    for time, speed in enumerate([0.3, 0.0, 0.0]):
+        joints = Message(name=["arm"], position=[time], velocity=[speed])
+        assert reader.read(time, joints).speeds == {"arm": speed}

@@ -245,8 +245,6 @@ def test_motion_and_flags_fall_on_the_audios_timeline(tmp_path, recorder_ahead):
     assert (readings[0][1].speeds["linear_x"], readings[1][1].speeds) == (0.4, {"wheel": 2.0})
     assert recording.speaking() == [(1.0, True)]
     assert read(bag, motion_topics="none").motion() is None
-    with pytest.raises(InputError, match="/cmd_vel"):
-        read(bag, motion_topics="odom").motion()
 
 
 def test_positions_come_from_the_bags_static_transforms(tmp_path):

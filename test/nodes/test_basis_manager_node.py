@@ -1,5 +1,6 @@
 """basis_manager with a real separation node."""
 
+import shutil
 import signal
 import subprocess
 
@@ -8,6 +9,7 @@ import soundfile
 
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.io.bag_types import standard_types
+from robobss_ros.nodes.live_training import ModelFolder
 
 MOVING = "linear_x_0.5"
 
@@ -63,10 +65,12 @@ def test_stale_odometry_admits_all_states_and_a_label_picks_one(graph, gss, scen
     wait_for(graph, "state", "still")
 
 
-def test_live_training_takes_over_and_outlives_a_restart(graph, gss, scene, tmp_path):
+def test_live_training_takes_over_and_outlives_a_restart_and_a_relaunch(
+    graph, gss, scene, tmp_path
+):
     from std_srvs.srv import Trigger
 
-    graph.start("basis_manager", model_folder=tmp_path)
+    manager = graph.start("basis_manager", model_folder=tmp_path)
     separation = graph.start("separation", **gss)
     graph.wait_to_hear("basis_manager: state", "No noise model")
     graph.wait(lambda: graph.call(Trigger, "basis_manager/start_training").success)
@@ -86,8 +90,40 @@ def test_live_training_takes_over_and_outlives_a_restart(graph, gss, scene, tmp_
 
     graph.wait(lambda: graph.values("basis_manager: state")["noise model"] == str(model))
     assert separation.stop() == 0
+    separation = graph.start("separation", **gss)
+    wait_for(graph, "noise_model", str(model))
+
+    assert (manager.stop(), separation.stop()) == (0, 0)
+    manager = graph.start("basis_manager", model_folder=tmp_path)
     graph.start("separation", **gss)
     wait_for(graph, "noise_model", str(model))
+    graph.wait(lambda: f"Using the noise model {model}, trained live" in manager.log)
+
+
+def test_a_saved_model_for_other_microphones_leaves_the_robot_hearing(ros, graph, scene, tmp_path):
+    shutil.copy(scene / "noise.npz", ModelFolder(tmp_path, "/robot/separation").new())
+    manager = graph.start("basis_manager", model_folder=tmp_path)
+    separation = graph.start("separation", method="gss", array="respeaker_usb")
+    graph.wait(lambda: "trained for 8 microphones, but the audio has 4" in manager.log)
+    assert graph.get("separation", "noise_model") == ""
+
+    separation.stop()
+    graph.start("separation", method="iva")  # with no array, only the audio can tell
+    microphones = ros.Microphones(graph)
+    microphones.announce(2)
+    microphones.connect()
+    microphones.send(np.zeros((256, 2), np.float32))
+    graph.wait(lambda: "trained for 8 microphones, but the audio has 2" in manager.log)
+    assert graph.get("separation", "noise_model") == ""
+
+
+def test_the_latest_model_is_this_nodes_last_whatever_the_clock_said(tmp_path):
+    models = ModelFolder(tmp_path, "/robot/separation")
+    assert models.latest() is None
+    (tmp_path / "noise-robot.separation-999-20990101-000000.npz").touch()
+    (latest := models.new()).touch()
+    ModelFolder(tmp_path, "/separation").new().touch()
+    assert models.latest() == latest
 
 
 def test_a_bag_gives_the_same_audio_through_nodes_and_command(ros, graph, scene, mixture, tmp_path):

@@ -1,6 +1,9 @@
 import math
+import re
+import shlex
 
 import pytest
+import yaml
 
 from robobss_ros.errors import InputError
 from robobss_ros.settings import Settings
@@ -77,3 +80,14 @@ def test_a_parameter_file_keeps_angles_with_a_colon_as_the_node_does(tmp_path):
         "separation:\n  ros__parameters:\n    directions: 5:20\n    ignored_sectors: -30:30.5\n"
     )
     assert read_parameter_file(path) == {"directions": "5:20", "ignored_sectors": "-30:30.5"}
+
+
+def test_the_examples_of_sectors_get_through_a_shell_argparse_and_yaml():
+    """That is their way through `ros2 param set`."""
+    meaning = declarations(Settings)["ignored_sectors"].meaning
+    examples = re.findall(r"""["'-]*\d+:[\d:,-]*\d["']*""", meaning)
+    assert len(examples) >= 2
+    for example in examples:
+        (word,) = shlex.split(example)
+        assert not word.startswith("-")
+        assert Settings(ignored_sectors=yaml.safe_load(word)).ignored_sectors == word.strip("'")
