@@ -27,8 +27,10 @@ class Survey:
 
     def _tracks(self) -> Iterator[tuple[int, int, np.ndarray, np.ndarray, np.ndarray]]:
         """Each track's number and stream, then its times, directions in degrees and activity."""
-        columns = zip(*(vars(part).values() for part in self._parts), strict=True)
-        time, directions, tracks, active = map(np.concatenate, columns)
+        time, directions, tracks, active = (
+            np.concatenate([getattr(part, name) for part in self._parts])
+            for name in ("time", "directions", "tracks", "active")
+        )
         rows, streams = np.nonzero(tracks)
         order = np.argsort(tracks[rows, streams], kind="stable")
         numbers, starts = np.unique(tracks[rows, streams][order], return_index=True)
