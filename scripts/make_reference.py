@@ -32,11 +32,17 @@ OFFERED = {
         ("recorded/state", "std_msgs/String", "A recording's state labels."),
     ],
     "separation": [
+        (
+            "separated/utterances",
+            "audio_common_msgs/AudioDataStamped",
+            "Everyone's utterances, one a message, with `voice_person_<n>` in `frame_id`.",
+        ),
+        ("separated/audio_info", "audio_common_msgs/AudioInfo", "Their format."),
         ("separated/source_<k>", AUDIO, "Stream k, mono."),
         (
             "separated/source_<k>/utterance",
             "std_msgs/Float32MultiArray",
-            "One utterance a message.",
+            "Stream k's utterances, as bare samples.",
         ),
         ("separated/source_<k>/voice_activity", "std_msgs/Bool", "Latched, on each change."),
         (
@@ -59,6 +65,14 @@ OFFERED = {
             "It is the origin when there is none.",
         ),
         ("separated/markers", "visualization_msgs/MarkerArray", "An arrow and a label per talker."),
+        (
+            "/humans/voices/tracked",
+            "hri_msgs/IdsList",
+            "The latest voices, as `person_<n>`. Only where hri_msgs is installed.",
+        ),
+        ("/humans/voices/person_<n>", AUDIO, "The stream that this person last spoke in."),
+        ("/humans/voices/person_<n>/is_speaking", "std_msgs/Bool", "Latched, on each change."),
+        ("/tf", "tf2_msgs/TFMessage", "`voice_person_<n>`, 1 m towards that person, at 10 Hz."),
     ],
     "basis_manager": [
         (

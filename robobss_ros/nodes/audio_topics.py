@@ -121,20 +121,23 @@ class AudioInlet:
 
 
 class AudioOutlet:
-    """Publishes `prefix`/audio_stamped, /audio and /audio_info, as audio_capture names them."""
+    """Publishes `prefix`/audio_stamped, /audio and /audio_info, as audio_capture names them.
 
-    def __init__(self, node: Node, prefix: str) -> None:
+    With `clips`, the stamped topic has that name and there is no bare one, for audio with gaps.
+    """
+
+    def __init__(self, node: Node, prefix: str, clips: str = "") -> None:
         self._node = node
         self._format: AudioFormat | None = None
         self._listeners = 0
         stamped, bare = (getattr(audio_msgs, name) for name in _NAMES)
-        self._stamped = publisher(node, stamped, f"{prefix}/audio_stamped", _DEPTH)
-        self._bare = publisher(node, bare, f"{prefix}/audio", _DEPTH)
+        self._stamped = publisher(node, stamped, f"{prefix}/{clips or 'audio_stamped'}", _DEPTH)
+        self._bare: Any = None if clips else publisher(node, bare, f"{prefix}/audio", _DEPTH)
         self._info = publisher(node, audio_msgs.AudioInfo, f"{prefix}/audio_info", 1, latched=True)
 
     @property
     def subscribers(self) -> int:
-        return int(self._stamped.get_subscription_count() + self._bare.get_subscription_count())
+        return sum(self._counts())
 
     def announce(self, audio_format: AudioFormat | None = None) -> None:
         """Publish the format, or repeat it for subscribers that take no latched messages."""
@@ -157,7 +160,7 @@ class AudioOutlet:
 
     def publish(self, block: Block, frame_id: str) -> None:
         """Send a block to whoever listens."""
-        stamped, bare = self._stamped.get_subscription_count(), self._bare.get_subscription_count()
+        stamped, bare = self._counts()
         if stamped + bare > self._listeners or block.format != self._format:
             self.announce(block.format)
         self._listeners = stamped + bare
@@ -177,8 +180,12 @@ class AudioOutlet:
             self.publish(Block(nothing, self._format, stamp), frame_id)
 
     def close(self) -> None:
-        for each in (self._stamped, self._bare, self._info):
+        for each in filter(None, (self._stamped, self._bare, self._info)):
             self._node.destroy_publisher(each)
+
+    def _counts(self) -> tuple[int, int]:
+        bare = self._bare.get_subscription_count() if self._bare else 0
+        return self._stamped.get_subscription_count(), bare
 
 
 def _portaudio_code(audio_format: AudioFormat) -> int:

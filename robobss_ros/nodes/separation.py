@@ -1,48 +1,36 @@
 """The separation node: microphone audio in, one stream per talker out."""
 
-import subprocess
-import sys
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Container
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
-from rclpy.executors import Executor, TimeoutException
+from rclpy.executors import Executor
+from rclpy.parameter import Parameter
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.messages import configured_format
 from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.microphones.arrays import load_array
-from robobss_ros.microphones.frames import positions_from_transforms
 from robobss_ros.nodes.audio_topics import MICROPHONES, AudioInlet
-from robobss_ros.nodes.base import BaseNode, Waiting
+from robobss_ros.nodes.backlog import Backlog
+from robobss_ros.nodes.base import BaseNode
+from robobss_ros.nodes.compiler import Compiler
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.load import Load
 from robobss_ros.nodes.robot_topics import RobotTopics
+from robobss_ros.nodes.separation_health import Losses, attention_health, engine_health, load_health
 from robobss_ros.nodes.session import Session
 from robobss_ros.nodes.stream_topics import StreamTopics
-from robobss_ros.nodes.topics import Inlet, check_name, has_calls
-from robobss_ros.pipeline.warmup import kernels_cached, start_numba
+from robobss_ros.nodes.tf_geometry import TfGeometry
+from robobss_ros.nodes.topics import check_name, serve
+from robobss_ros.pipeline.attention import Attention
+from robobss_ros.pipeline.warmup import start_numba
 from robobss_ros.settings import Settings
 from robobss_ros.settings.nodes import SeparationParameters
 
-_COMPILE = "from robobss_ros.pipeline.warmup import compile_kernels; compile_kernels()"
-_COMPILING = (
-    "Compiling the kernels before accepting audio. This happens once, and takes a minute or more; "
-    "`robobss warmup` does it ahead of time."
-)
-_OVERLOADED = (
-    "Too slow to keep up, so audio is being dropped. Use config/light.yaml, method gss, fewer "
-    "sources or a longer block_duration; `robobss warmup` measures each method here."
-)
-_TF = "tf2_msgs/msg/TFMessage"
 _SERVING_PERIOD = 0.06  # s
-_MOST_CALLS = 20  # in one turn, so that a flood of requests cannot starve the audio
-_STALL = 0.5  # s of audio that came at once
-_RECENT = 5.0  # s for which a loss is a warning
-_QUIET = 2.0  # s without audio, after which the node says so
+_STOPPED = 1.0  # s beyond a block's length without audio, after which open turns are delivered
+_MARKS = ("attend", "background")
 
 
 class Separation(BaseNode[SeparationParameters]):
@@ -51,25 +39,18 @@ class Separation(BaseNode[SeparationParameters]):
     def __init__(self) -> None:
         super().__init__("separation", SeparationParameters)
         self._session: Session | None = None
-        self._backlog: deque[Block] = deque()
-        self._serve_at = 0.0
-        self._load = Load()
+        self._load, self._losses = Load(), Losses()
+        self._backlog = Backlog(self._load)
+        self._compiler, self._geometry = Compiler(self), TfGeometry(self)
         self._events: Counter[str] = Counter()
         self._problem = ""
-        self._retry_at = self._heard_at = self._lost_at = -_RECENT
-        self._losses = 0
+        self._serve_at = self._retry_at = self._block_seconds = 0.0
         self._latency: float | None = None  # of one block a second
-        self._compiler: subprocess.Popen[bytes] | None = None
-        self._tf: Inlet | None = None
-        self._transforms: dict[str, Any] = {}
+        self._first_marks: dict[str, str] = {}  # as the session began
         self._endpoints: list[AudioInlet | RobotTopics | StreamTopics] = []
 
     def start(self) -> None:
-        if self._compiler is None and not kernels_cached():
-            self.get_logger().info(_COMPILING)
-            self._compiler = subprocess.Popen([sys.executable, "-c", _COMPILE])
-        if self._compiler and self._compiler.poll() is None:
-            raise Waiting("Still compiling the kernels.")
+        self._compiler.require_kernels()
         load_array(self._engine(self.settings))
         self._connect(self.settings)
         start_numba()  # while DDS looks for the other nodes
@@ -84,13 +65,15 @@ class Separation(BaseNode[SeparationParameters]):
             model = pipeline.setup.noise_model
             if "state" in given and "noise_model" not in given and model:
                 model.mask(settings.state)
-            if changed & vars(pipeline.settings).keys() or "noise_model" in given:
+            if changed & vars(pipeline.settings).keys() or given & {"noise_model", "attend"}:
                 said = pipeline.notes
-                pipeline.update(self._engine(settings), reload_model="noise_model" in given)
+                pipeline.update(self._engine(settings), "noise_model" in given, "attend" in given)
                 self._log_notes(said)
         elif changed - {"state", "state_stamp"}:
-            load_array(self._engine(settings))
-            self._connect(settings)
+            Attention(self.settings).check(settings)
+            if changed - {"state", "state_stamp", *_MARKS}:
+                load_array(self._engine(settings))
+                self._connect(settings)
             self._retry_at = 0.0
         self._streams.configure(settings)
         if given & {"state", "state_stamp"}:
@@ -102,14 +85,19 @@ class Separation(BaseNode[SeparationParameters]):
         if not self.started:
             executor.spin_once()
             return
-        if not self._backlog:
+        waiting = self._backlog.blocks
+        if not waiting:
             self._input.wait(_SERVING_PERIOD)
         if blocks := self._input.take():
-            self._receive(blocks)
-        if len(self._backlog) > 1 or time.monotonic() >= self._serve_at:
-            self._serve(executor)
-        if self._backlog:
-            self._work(self._backlog.popleft())
+            self._backlog.add(blocks, self.settings.queue_depth, running=bool(self._session))
+        if len(waiting) > 1 or time.monotonic() >= self._serve_at:
+            serve(self, executor)
+            self._streams.count_subscribers()
+            self._serve_at = time.monotonic() + _SERVING_PERIOD
+        if waiting:
+            self._work(waiting.popleft())
+        elif self._session and self._backlog.silence > _STOPPED + self._block_seconds:
+            self._streams.hush(self._session.end_turns())
 
     def tick(self) -> None:
         self._input.refresh()
@@ -117,28 +105,24 @@ class Separation(BaseNode[SeparationParameters]):
         self._streams.announce()
 
     def close(self) -> None:
-        while self._backlog:
-            self._work(self._backlog.popleft())
+        while self._backlog.blocks:
+            self._work(self._backlog.blocks.popleft())
         self._finish()
-        if self._compiler:
-            self._compiler.kill()
-            self._compiler.wait()
+        self._compiler.close()
 
     def report(self) -> list[Part]:
-        parts = [self._input_health()]
-        if self._session:
-            parts += [self._engine_health(self._session), self._load_health()]
+        session, inlet = self._session, self._input
+        events = self._events + self._backlog.events + inlet.events
+        events += session.events if session else Counter()
+        lost = self._losses.warning(inlet.name, self._backlog.silence, events)
+        summary = str(session.format) if session else "Idle"
+        values, errors = {"blocks": 0, "lost blocks": 0, **events}, [inlet.problem, self._problem]
+        parts = [Part("input", summary, values, [*self._robot.problems, lost], errors)]
+        if session:
+            latency, self._latency = self._latency, None
+            parts.append(engine_health(session.pipeline, self.settings.state))
+            parts += [attention_health(session.pipeline), load_health(self._load, latency)]
         return parts
-
-    def _serve(self, executor: Executor) -> None:
-        """Run the timers and parameter services that are ready."""
-        with suppress(TimeoutException):
-            for _ in range(_MOST_CALLS if has_calls(self) else 0):
-                handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
-                handler()
-                handler.result()
-        self._streams.count_subscribers()
-        self._serve_at = time.monotonic() + _SERVING_PERIOD
 
     def _connect(self, settings: SeparationParameters) -> None:
         """Create the topics, in place of any from before."""
@@ -147,6 +131,7 @@ class Separation(BaseNode[SeparationParameters]):
             settings.input_topic,
             settings.speaking_topic,
             settings.loudspeaker_topic,
+            f"{settings.voices_namespace}/tracked",
         ):
             check_name(name or MICROPHONES)
         if settings.loudspeaker_topic and settings.loopback_channel >= 0:
@@ -161,44 +146,22 @@ class Separation(BaseNode[SeparationParameters]):
         self._endpoints = [self._streams, self._robot, self._input]
 
     def _engine(self, settings: SeparationParameters) -> Settings:
-        """The engine's settings, with the microphones' positions if they come from TF."""
-        engine = settings.engine
-        if not engine.microphone_frames or engine.array.lower().endswith(".urdf"):
-            return engine
-        if self._session:
-            return replace(engine, microphones=self._session.pipeline.settings.microphones)
-        self._tf = self._tf or Inlet(self, "/tf_static", [_TF], 100, latched=True)
-        self._tf.refresh()
-        for message in self._tf.take():
-            self._transforms |= {each.child_frame_id: each for each in message.transforms}
-        positions = positions_from_transforms(
-            self._transforms.values(), engine.microphone_frames, engine.frame_id
-        )
-        return replace(engine, microphones=positions)
-
-    def _receive(self, blocks: list[Block]) -> None:
-        self._heard_at = time.monotonic()
-        backlog = self._backlog
-        backlog.extend(blocks)
-        if len(backlog) == 1:
-            return
-        burst = sum(len(block.audio) / block.format.rate for block in blocks[:-1])
-        if self._session and burst > _STALL:
-            self._events["stalls"] += 1
-        waiting = sum(len(block.audio) / block.format.rate for block in list(backlog)[:-1])
-        kept = 1 if self._load.must_drop(waiting) else self.settings.queue_depth
-        while len(backlog) > kept:
-            backlog.popleft()
-            self._events["blocks dropped when busy"] += 1
+        running = self._session.pipeline.settings if self._session else None
+        return self._geometry.placed(settings.engine, running)
 
     def _work(self, block: Block) -> None:
         if not len(block.audio):
             self._finish()
         elif session := self._session_for(block.format):
-            with self._load.timing(len(block.audio) / block.format.rate):
+            self._block_seconds = len(block.audio) / block.format.rate
+            with self._load.timing(self._block_seconds):
                 self._separate(session, block)
 
     def _separate(self, session: Session, block: Block) -> None:
+        # Persons are recognised from their utterances, so a mark on one needs them too.
+        settings = self.settings
+        named = "person" in settings.attend or "person" in settings.background
+        session.pipeline.utterances = self._streams.wants_utterances or named
         for silence in session.place(block, self.now):
             self._streams.publish(silence)
         self._robot.cue(session)
@@ -219,6 +182,7 @@ class Separation(BaseNode[SeparationParameters]):
                 self._problem, self._retry_at = str(error), time.monotonic() + 0.5
             else:
                 self._problem = ""
+                self._first_marks = {name: getattr(self.settings, name) for name in _MARKS}
                 self._streams.resize(self._session.pipeline.streams)
                 self.get_logger().info(f"Separating {audio_format} with {self.settings.method}.")
                 self._log_notes()
@@ -230,46 +194,17 @@ class Separation(BaseNode[SeparationParameters]):
             self._streams.finish()
             self._events += self._session.events
             self._session = None
+            self._restore_marks()
+
+    def _restore_marks(self) -> None:
+        """The next session knows neither this one's persons nor its room."""
+        if any(getattr(self.settings, name) != old for name, old in self._first_marks.items()):
+            self.get_logger().info("The audio has ended, so attend and background are reset.")
+            self.set_parameters_atomically(
+                [Parameter(name, value=old) for name, old in self._first_marks.items()]
+            )
 
     def _log_notes(self, said: Container[str] = ()) -> None:
         for note in self._session.pipeline.notes if self._session else ():
             if note not in said:
                 self.get_logger().info(note)
-
-    def _input_health(self) -> Part:
-        now = time.monotonic()
-        events = (
-            self._events
-            + self._input.events
-            + (self._session.events if self._session else Counter())
-        )
-        if events["gaps"] > self._losses:
-            self._losses, self._lost_at = events["gaps"], now
-        warnings = self._robot.problems
-        if now - self._heard_at > _QUIET:
-            warnings.append(f"No audio on {self._input.name}. Is acquisition running?")
-        elif now - self._lost_at < _RECENT:
-            warnings.append("Audio is being lost on the way here. Check the network and the load.")
-        values = {"blocks": 0, "lost blocks": 0, **events}
-        summary = str(self._session.format) if self._session else "Idle"
-        return Part("input", summary, values, warnings, [self._input.problem, self._problem])
-
-    def _engine_health(self, session: Session) -> Part:
-        pipeline, status = session.pipeline, session.pipeline.status()
-        values = {
-            "streams": pipeline.streams,
-            "algorithmic delay (ms)": round(1000 * pipeline.delay, 1),
-            "state": self.settings.state or "all",
-            **status.events,
-        }
-        faults = [f"Microphone {index} is {fault}." for index, fault in status.faults.items()]
-        return Part("engine", pipeline.settings.method, values, faults + status.warnings)
-
-    def _load_health(self) -> Part:
-        latency, self._latency = self._latency, None
-        values = {
-            "load (%)": round(100 * self._load.share, 1),
-            "slowest block (ms)": round(1000 * self._load.slowest(), 1),
-            "delay from capture (ms)": "" if latency is None else round(1000 * latency, 1),
-        }
-        return Part("load", "Keeping up", values, [_OVERLOADED] * self._load.overloaded)

@@ -9,7 +9,7 @@ import numpy as np
 from robobss_ros.ego_noise.motion import Reading
 from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.io.timeline import Timeline
-from robobss_ros.pipeline import Output, Pipeline, Talkers
+from robobss_ros.pipeline import Output, Pipeline, Talkers, Utterance
 from robobss_ros.settings import Settings
 
 _LONGEST_BRIDGE = 0.5  # s of a gap that become silence; more would let an overload feed itself
@@ -24,6 +24,8 @@ class Separated(NamedTuple):
     audio: np.ndarray
     stamp: int
     talkers: Talkers
+    utterances: list[tuple[Utterance, int]]
+    """Each with the capture time of its first sample."""
 
 
 class Session:
@@ -66,7 +68,10 @@ class Session:
         if not lost:
             return []
         bridged = min(lost, round(_LONGEST_BRIDGE * rate))
-        separated = self._stamped(self.pipeline.skip(bridged))
+        output = self.pipeline.skip(bridged)
+        if lost > bridged:  # an utterance has one stamp, so none may span the jump
+            output.utterances += self.pipeline.end_turns()
+        separated = self._stamped(output)
         self._unbridged += (lost - bridged) / rate
         return [separated]
 
@@ -75,6 +80,9 @@ class Session:
 
     def flush(self) -> Separated:
         return self._stamped(self.pipeline.flush())
+
+    def end_turns(self) -> list[tuple[Utterance, int]]:
+        return [(each, self._stamp(each.start)) for each in self.pipeline.end_turns()]
 
     def set_state(self, stamp: int, state: str) -> None:
         self.pipeline.cue(self._time(stamp), state=state)
@@ -103,6 +111,9 @@ class Session:
         time = self._timeline.seconds(stamp) - self._unbridged
         return time if time < self._position + _LONGEST_LEAD else self._position
 
+    def _stamp(self, sample: int) -> int:
+        return self._timeline.stamp(sample / self.pipeline.settings.rate + self._unbridged)
+
     def _stamped(self, output: Output) -> Separated:
-        seconds = output.start / self.pipeline.settings.rate + self._unbridged
-        return Separated(output.audio, self._timeline.stamp(seconds), output.talkers)
+        utterances = [(each, self._stamp(each.start)) for each in output.utterances]
+        return Separated(output.audio, self._stamp(output.start), output.talkers, utterances)

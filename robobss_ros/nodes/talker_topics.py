@@ -2,7 +2,6 @@
 
 import colorsys
 import math
-from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration
@@ -11,24 +10,11 @@ from rclpy.node import Node
 from std_msgs.msg import Bool, ColorRGBA, Header, Int32
 from visualization_msgs.msg import Marker, MarkerArray
 
-from robobss_ros.nodes.topics import publisher, time_message
+from robobss_ros.nodes.topics import Latest, publisher, time_message
 from robobss_ros.pipeline import Talkers
 
 _PERIOD = 100_000_000  # ns of audio between directions
 _GOLDEN_RATIO = 0.618  # steps round the colour wheel that keep successive tracks apart
-
-
-class _Latest:
-    """A latched topic that is published when its value changes."""
-
-    def __init__(self, node: Node, kind: Any, topic: str) -> None:
-        self.publisher = publisher(node, kind, topic, 1, latched=True)
-        self._kind, self._value = kind, None
-
-    def set(self, value: Any) -> None:
-        if value != self._value:
-            self._value = value
-            self.publisher.publish(self._kind(data=value))
 
 
 class TalkerTopics:
@@ -36,8 +22,8 @@ class TalkerTopics:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._streams: list[tuple[_Latest, _Latest]] = []
-        self._source = _Latest(node, Int32, "separated/active/source")
+        self._streams: list[tuple[Latest, Latest]] = []
+        self._source = Latest(node, Int32, "separated/active/source")
         self._direction = publisher(node, PoseStamped, "separated/active/direction", 10)
         self._directions = publisher(node, PoseArray, "separated/directions", 10)
         self._markers = publisher(node, MarkerArray, "separated/markers", 10)
@@ -49,14 +35,16 @@ class TalkerTopics:
                 self._node.destroy_publisher(topic.publisher)
         for index in range(len(self._streams), streams):
             prefix = f"separated/source_{index}"
-            track = _Latest(self._node, Int32, f"{prefix}/track")
-            self._streams.append((track, _Latest(self._node, Bool, f"{prefix}/voice_activity")))
+            track = Latest(self._node, Int32, f"{prefix}/track")
+            self._streams.append((track, Latest(self._node, Bool, f"{prefix}/voice_activity")))
 
-    def publish(self, talkers: Talkers, active: int | None, stamp: int, frame_id: str) -> None:
-        """Publish the last frame of `talkers`. `active` is the stream being followed, if any."""
-        self._source.set(-1 if active is None else active)
+    def publish(self, talkers: Talkers, stamp: int, frame_id: str) -> None:
+        """Publish the last frame of `talkers`."""
         if not len(talkers.time):
             return
+        active = int(talkers.attended[-1])
+        talking = active >= 0 and talkers.persons[-1, active] > 0
+        self._source.set(active if talking else -1)
         tracks, speaking = talkers.tracks[-1].tolist(), talkers.active[-1].tolist()
         for index, (track, voice) in enumerate(self._streams):
             track.set(tracks[index])
@@ -71,7 +59,7 @@ class TalkerTopics:
         poses = [_pose(*direction) for direction in talkers.directions[-1].tolist()]
         known = np.isfinite(talkers.directions[-1, :, 0]).tolist()
         self._directions.publish(PoseArray(header=header, poses=poses))
-        if active is not None and known[active]:
+        if talking and known[active]:
             self._direction.publish(PoseStamped(header=header, pose=poses[active]))
         if self._markers.get_subscription_count():
             markers = [
@@ -83,12 +71,17 @@ class TalkerTopics:
             ]
             self._markers.publish(MarkerArray(markers=markers))
 
-    def clear(self) -> None:
-        """Say that nobody is heard any more."""
+    def hush(self) -> None:
+        """Say that nobody is speaking."""
         self._source.set(-1)
-        for track, voice in self._streams:
-            track.set(0)
+        for _, voice in self._streams:
             voice.set(False)
+
+    def clear(self) -> None:
+        """Say that nobody is tracked."""
+        self.hush()
+        for track, _ in self._streams:
+            track.set(0)
 
     def close(self) -> None:
         self.resize(0)

@@ -6,11 +6,13 @@ nothing here registers QoS event handlers, and subscriptions are read outside th
 
 import pkgutil
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from builtin_interfaces.msg import Time
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.exceptions import NameValidationException
+from rclpy.executors import Executor, TimeoutException
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks
@@ -19,6 +21,8 @@ from rclpy.subscription import SubscriptionEventCallbacks
 from rclpy.validate_topic_name import validate_topic_name
 
 from robobss_ros.errors import InputError
+
+_MOST_CALLS = 20  # in one turn, so that a flood of requests cannot starve the audio
 
 
 def time_message(stamp: int) -> Time:
@@ -55,11 +59,33 @@ def publisher(node: Node, kind: Any, topic: str, depth: int, latched: bool = Fal
     return node.create_publisher(kind, topic, _qos(depth, True, latched), event_callbacks=events)
 
 
+class Latest:
+    """A latched topic that is published when its value changes."""
+
+    def __init__(self, node: Node, kind: Any, topic: str) -> None:
+        self.publisher = publisher(node, kind, topic, 1, latched=True)
+        self._kind, self._value = kind, None
+
+    def set(self, value: Any) -> None:
+        if value != self._value:
+            self._value = value
+            self.publisher.publish(self._kind(data=value))
+
+
 class _Unserved(MutuallyExclusiveCallbackGroup):
     """Keeps its entities out of the executor's wait set."""
 
     def can_execute(self, entity: Any) -> bool:
         return False
+
+
+def serve(node: Node, executor: Executor) -> None:
+    """Run the node's timers and services that are ready, and wait for none."""
+    with suppress(TimeoutException):
+        for _ in range(_MOST_CALLS if has_calls(node) else 0):
+            handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
+            handler()
+            handler.result()
 
 
 def has_calls(node: Node) -> bool:

@@ -35,7 +35,9 @@ class Place:
         """The one of `streams` whose talker is there, if any."""
         position = complex(*frame.position)
         azimuth = cmath.phase(self._point - position) - frame.yaw
-        misses = ((abs(_wrapped(frame.directions[k][0] - azimuth)), k) for k in streams)
+        misses = (
+            (abs(math.remainder(frame.directions[k][0] - azimuth, math.tau)), k) for k in streams
+        )
         _, stream = min((each for each in misses if each[0] < _NEAR), default=(0, None))
         moved = abs(position - self._seen_from) > _STEP or abs(frame.yaw - self._yaw) > _TURN
         if stream is not None and moved:
@@ -164,7 +166,3 @@ def _streams_at(
     marks: Mapping[str, int | Place], frame: Frame, streams: Collection[int]
 ) -> list[int | None]:
     return [mark.find(frame, streams) for mark in marks.values() if isinstance(mark, Place)]
-
-
-def _wrapped(angle: float) -> float:
-    return (angle + math.pi) % math.tau - math.pi

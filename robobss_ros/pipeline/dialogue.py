@@ -130,17 +130,9 @@ class Dialogue:
             )
             attended = self.attention.attended(person, draft.standing)
             if not self.attention.is_background(person, draft.standing):
-                ready.append(
-                    Utterance(
-                        turn.start,
-                        draft.audio,
-                        turn.stream,
-                        turn.track,
-                        person,
-                        direction,
-                        attended,
-                    )
-                )
+                whose = turn.stream, turn.track, person, direction, attended
+                turned = middle.yaw - turn.frames[0].yaw
+                ready.append(Utterance(turn.start, draft.audio, *whose, turned))
         return ready
 
 

@@ -56,6 +56,8 @@ class Utterance:
     """(2,) azimuth and elevation in the array's frame at its middle, in radians. NaN if unknown."""
     attended: bool = True
     """Whether it is the active talker's."""
+    turned: float = 0.0
+    """Radians that the robot turned counter-clockwise between its start and its middle."""
 
 
 @dataclass

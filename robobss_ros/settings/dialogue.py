@@ -17,6 +17,11 @@ def person_name(person: int) -> str:
     return f"person_{person}"
 
 
+def voice_frame(person: int) -> str:
+    """The TF frame of a person's voice (REP 155), which is also the frame of their utterances."""
+    return f"voice_{person_name(person)}"
+
+
 def person_in(mark: str) -> int:
     """The person that a mark names, or 0 if it is an azimuth."""
     return int(match[1]) if (match := _PERSON.fullmatch(mark)) else 0

@@ -39,6 +39,10 @@ class SeparationNodeSettings(Group):
         high=2,
         live=True,
     )
+    voices_namespace: str = setting(
+        "/humans/voices",
+        "Where the ROS4HRI voices are published. Robots that share a domain need one each.",
+    )
     state: str = setting(
         "",
         "The noise model's states that may be sounding, joined by commas. Empty admits all. "

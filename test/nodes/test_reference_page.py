@@ -29,6 +29,8 @@ def test_page_lists_exactly_what_the_nodes_offer(graph, scene, tmp_path):
     for node, rows in make_reference.OFFERED.items():
         listed = {}
         for name, kind, _ in rows:
+            if name.startswith("/"):  # test_utterance_topics.py has these, which come and go
+                continue
             name = f"/robot/{name.replace('<k>', '0')}"
             if kind == make_reference.AUDIO:
                 kinds = {"audio_stamped": "DataStamped", "audio": "Data", "audio_info": "Info"}

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from robobss_ros.nodes.shaping import ActiveTalker, Rechunker, Utterances
+from robobss_ros.nodes.shaping import Follower, Rechunker
 
 RATE = 1000
 MILLISECOND = 1_000_000
@@ -21,32 +21,14 @@ def test_rechunker_keeps_every_sample_and_its_stamp():
     )
 
 
-def test_active_talker_is_not_interrupted_and_the_next_one_is_heard_from_the_start():
+def test_follower_plays_a_talker_who_is_chosen_late_from_the_start_and_can_fall_silent():
     audio = np.zeros((3000, 2), np.float32)
-    audio[:1000, 0], audio[500:800, 1], audio[2000:, 1] = 1, 5, 2
-    detected = np.roll(audio != 0, 50, 0) & (audio != 0)  # voice activity comes 50 ms late
-    follower, heard = ActiveTalker(RATE, 2), []
+    audio[:1000, 0], audio[1500:, 1] = 1, 2
+    follower, heard = Follower(RATE, 2), []
     for start in range(0, 3000, 10):
-        follower.choose(audio[start : start + 10], detected[start], pause=0.3)
-        mono, stamp = follower.follow(audio[start : start + 10], start * MILLISECOND, delay=0.1)
+        stream = 0 if start < 1550 else 1 if start < 2600 else -1
+        mono, stamp = follower.follow(audio[start : start + 10], start * MILLISECOND, stream, 0.1)
         assert stamp == len(heard) * MILLISECOND
         heard += mono[:, 0].tolist()
-    assert heard == [1] * 1000 + [0] * 1000 + [2] * 900
-
-
-def spoken(active):
-    """The utterances in a stream whose samples are their own times, in blocks of 10 ms."""
-    utterances = Utterances(RATE)
-    blocks = np.arange(10 * len(active)).reshape(-1, 10)
-    found = (utterances.push(block, flag, 0.5) for block, flag in zip(blocks, active, strict=True))
-    return [(each[0], each[-1] + 1) for each in found if each is not None]
-
-
-def test_utterance_spans_a_short_pause_and_starts_early():
-    active = [False] * 100 + [True] * 50 + [False] * 30 + [True] * 20 + [False] * 200
-    assert spoken(active) == [(700, 2500)]
-
-
-def test_a_click_is_no_utterance_and_endless_speech_is_cut():
-    assert spoken([True] * 3 + [False] * 100) == []
-    assert spoken([True] * 6000) == [(0, 29000), (29000, 58000)]
+    assert heard[:2500] == [1] * 1000 + [0] * 500 + [2] * 1000
+    assert heard[2508:] == [0] * 392
