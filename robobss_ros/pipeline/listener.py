@@ -55,6 +55,12 @@ class Listener:
             self._highest_track += streams
         self._given = given
 
+    def recalibrate(self, setup: Setup) -> None:
+        """`setup` has the same noise model as before, in a new calibration of the microphones."""
+        if self._tracker and setup.array and setup.noise_model:
+            self._tracker.recalibrate(setup.array, setup.noise_model)
+            self._tracked_with = (*self._tracked_with[:-1], setup.noise_model)
+
     def warnings(self) -> list[str]:
         if self._tracker and not len(self._given):
             return self._tracker.warnings()

@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.motion import Reading, Source, plain_name
 from robobss_ros.errors import InputError
 from robobss_ros.microphones.arrays import load_array
+from robobss_ros.microphones.calibration import Calibration
+from robobss_ros.microphones.equaliser import Correction
 from robobss_ros.pipeline.attention import check_marks
 from robobss_ros.pipeline.chain import Chain
 from robobss_ros.pipeline.dialogue import Dialogue, Hindsight
@@ -66,7 +68,10 @@ class Pipeline:
         self.rate, self.channels, self.batch = rate, channels, batch
         self._array = load_array(settings)
         self._front = FrontEnd(settings, self._array, rate, channels)
-        self.setup = self._plan(settings, self._load_model(settings))
+        self._calibration = Calibration(settings.rate, self._front.channels, self._array)
+        self._calibration.leaves_out = settings.channel_health
+        self._raw_model = self._load_model(settings)  # `setup` has it as calibrated
+        self.setup = self._plan(settings, self._raw_model)
         self._timeline = Timeline(settings.rate, self._front.channels)
         self._movement = Movement(self._timeline, settings, self.setup.noise_model)
         self._listener = Listener(self._timeline, batch)
@@ -115,7 +120,8 @@ class Pipeline:
         events = self._events + self._front.events + self._chain.events + separator.events
         events += Counter({"impossible speeds ignored": self._movement.ignored})
         warnings = separator.warnings() + self._listener.warnings() + self._movement.warnings()
-        return Status(events, self._front.faults, warnings, self._dialogue.attention.persistent())
+        faults = self._calibration.faults | self._front.faults
+        return Status(events, faults, warnings, self._dialogue.attention.persistent())
 
     def push(self, block: np.ndarray) -> Output:
         """Take (samples, channels) floats at full scale 1, and give what they complete."""
@@ -206,7 +212,8 @@ class Pipeline:
         self._dialogue.attention.check(settings)
         old = self.setup
         reload_model |= "noise_model" in changed
-        new = self._plan(settings, self._load_model(settings) if reload_model else old.noise_model)
+        raw = self._load_model(settings) if reload_model else self._raw_model
+        new = self._plan(settings, self._calibrated(raw) if reload_model else old.noise_model)
         same_shape = (new.framing, new.streams) == (old.framing, old.streams)
         if same_shape and not reload_model and "method" not in changed:
             self._chain.separator.retune(settings)
@@ -217,7 +224,9 @@ class Pipeline:
             self._movement.use(new.noise_model)
         self._front.retune(settings)
         self._dialogue.attention.configure(settings, relock)
-        self.setup = new
+        self.setup, self._raw_model = new, raw
+        self._calibration.leaves_out = settings.channel_health
+        self._timeline.usable.set(self._position, self._calibration.usable)
 
     @property
     def _hindsight(self) -> Hindsight | None:
@@ -233,6 +242,13 @@ class Pipeline:
         positions = None if self._array is None else self._array.positions
         model.check_fits(settings.rate, self._front.channels, positions)
         return model
+
+    def _calibrated(self, model: NoiseModel | None) -> NoiseModel | None:
+        if model is None:
+            return None
+        correction = self._calibration.correction
+        excerpts = (correction.applied(excerpt, model.rate) for excerpt in model.excerpts)
+        return replace(model, excerpts=tuple(excerpts))
 
     def _plan(self, settings: Settings, model: NoiseModel | None) -> Setup:
         check_marks(settings, is_tracked(settings, self._array) or bool(given_directions(settings)))
@@ -264,6 +280,24 @@ class Pipeline:
             self._timeline.healthy.set(start, healthy)
         for start, alone in self._front.robot_alone():
             self._timeline.speaking.set(start, alone)
+        outputs, correction = [], self._calibration.correction
+        for piece, revised in self._calibration.push(audio, self._timeline.is_learning):
+            outputs.append(self._process(piece, last and not revised))
+            if revised:
+                self._timeline.usable.set(self._position, self._calibration.usable)
+            if correction is not self._calibration.correction:
+                self._recalibrate(correction)
+                correction = self._calibration.correction
+        return Output.join(outputs)
+
+    def _recalibrate(self, before: Correction) -> None:
+        bins = self.setup.framing.frequencies, self.settings.rate
+        change = self._calibration.correction.response(*bins) / before.response(*bins)
+        self.setup = replace(self.setup, noise_model=self._calibrated(self._raw_model))
+        self._listener.recalibrate(self.setup)
+        self._chain.separator.recalibrate(change.astype(np.complex64), self.setup.noise_model)
+
+    def _process(self, audio: np.ndarray, last: bool) -> Output:
         self._listener.push(audio)
         # A second filtering must start on the very frame that ends a turn, whatever the blocks.
         pieces = self._chain.hops(audio) if self.utterances and not self.batch else [audio]

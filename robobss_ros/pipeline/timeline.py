@@ -92,6 +92,7 @@ class Timeline:
         self.speaking = Steps(False)
         self.lost = Steps(False)
         self.healthy = Steps(np.ones(channels, bool))
+        self.usable = Steps(np.ones(channels, bool))  # as calibration finds them
         self.directions = Steps(np.zeros((0, 2)))
         self.tracks = Steps(np.zeros(0, np.int64))
         self._commanded = Steps(False)
@@ -128,11 +129,16 @@ class Timeline:
             yaw=yaw,
             position=place.view(float).reshape(frames, 2),
             commanded=self._commanded.at(middles),
-            healthy=self.healthy.at(lasts),
+            healthy=self.healthy.at(lasts) & self.usable.at(lasts),
             learning=~(self.speaking.at(lasts) | self.lost.at(lasts)),
             directions=self.directions.at(lasts),
             tracks=self.tracks.at(lasts),
         )
+
+    def is_learning(self, index: int) -> bool:
+        """As `Cues.learning`, for one sample."""
+        sample = range(index, index + 1)
+        return not (self.speaking.span(sample)[0][0] or self.lost.span(sample)[0][0])
 
     def forget(self, before: int) -> None:
         for steps in vars(self).values():

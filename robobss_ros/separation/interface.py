@@ -76,6 +76,14 @@ class Separator(ABC):
         """Take new live settings. Method, framing, streams and model stay as they are."""
         self.setup = replace(self.setup, settings=settings)
 
+    def recalibrate(self, change: np.ndarray, model: NoiseModel | None) -> None:
+        """The microphones' calibration has changed, which happens a few times, mostly at the start.
+
+        From the next frame on, spectra are the (channels, bins) `change` times what they would
+        have been. `model` has its excerpts in the new calibration.
+        """
+        self.setup = replace(self.setup, noise_model=model)
+
 
 BatchMethod = Callable[[Setup, np.ndarray, Cues], np.ndarray]
 """Separates one window of a recording, looking ahead freely."""

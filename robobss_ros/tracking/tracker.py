@@ -59,6 +59,11 @@ class Tracker:
     def retune(self, settings: Settings) -> None:
         self._settings, self._sectors = settings, settings.sectors
 
+    def recalibrate(self, array: Array, noise_model: NoiseModel) -> None:
+        """Take the noise model in a new calibration of the microphones. Tracks go on."""
+        limit = math.radians(self._settings.elevation_limit)
+        self._localiser = Localiser(self.framing, array, noise_model, limit)
+
     def process(self, spectra: np.ndarray, cues: Cues) -> tuple[np.ndarray, np.ndarray]:
         """(T, K, 2) directions in the array's frame and (T, K) track numbers, as in `Cues`."""
         tally = self._localiser.process(spectra, cues)

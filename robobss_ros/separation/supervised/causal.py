@@ -14,6 +14,7 @@ from robobss_ros.dsp.least_squares import power_of
 from robobss_ros.dsp.online_nmf import OnlineNmf, band_bases, frame_level
 from robobss_ros.dsp.smoothing import smoothed
 from robobss_ros.ego_noise.bases import excerpt_spectra
+from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.separation.interface import Separator, Setup
 from robobss_ros.separation.low_rank.covariance import covariance
 from robobss_ros.separation.low_rank.one_talker import noise_bases, speech_and_rest, unused_streams
@@ -55,6 +56,11 @@ class SupervisedMnmf(Separator):
 
     def warnings(self) -> list[str]:
         return unused_streams(self.setup)
+
+    def recalibrate(self, change: np.ndarray, model: NoiseModel | None) -> None:
+        super().recalibrate(change, model)
+        self._covariances *= change[:, None] * change.conj()
+        self._use(self._healthy)
 
     def process(self, spectra: np.ndarray, cues: Cues) -> np.ndarray:
         speech = np.zeros_like(spectra[:, 0])

@@ -6,6 +6,7 @@ import numpy as np
 
 from robobss_ros.cues import Cues
 from robobss_ros.dsp.lanes import LANES, groups
+from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.microphones.geometry import SPEED_OF_SOUND, Array, unit_vectors
 from robobss_ros.separation.auto.live.scene import Scene
 from robobss_ros.separation.auto.live.talker import Talker
@@ -69,6 +70,12 @@ class LiveAuto(Separator):
         super().retune(settings)
         for talker in self._scene.talkers.values():
             self._fit_to_channels(talker)
+
+    def recalibrate(self, change: np.ndarray, model: NoiseModel | None) -> None:
+        super().recalibrate(change, model)
+        if model:
+            self._trained = [study(excerpt, self.setup.framing) for excerpt in model.excerpts]
+        self._start()
 
     def warnings(self) -> list[str]:
         if 0 < self._scene.noises.present.trust < _STALE_TRUST:
