@@ -1,4 +1,4 @@
-"""`robobss evaluate`: score a folder of separated streams."""
+"""`robobss evaluate`: score a folder of separated streams and utterances."""
 
 import argparse
 import json
@@ -23,6 +23,12 @@ def count(text: str) -> int:
 
 def add_signals(parser: argparse.ArgumentParser) -> None:
     """Add the options that say what streams are scored against."""
+    parser.add_argument(
+        "--scene",
+        type=Path,
+        metavar="DIR",
+        help="A scene's folder, which brings the reference, the mixture, and who spoke when.",
+    )
     parser.add_argument(
         "--reference",
         nargs="+",
@@ -52,10 +58,17 @@ def add_signals(parser: argparse.ArgumentParser) -> None:
 def truth_from(args: argparse.Namespace) -> "Truth":
     """What the `add_signals` options name."""
     from robobss_ros.evaluation.runs import Truth
+    from robobss_ros.evaluation.scene_folder import SceneFolder
 
+    reference, mixture, turns = args.reference, args.mixture, []
+    if args.scene:
+        if reference or mixture:
+            raise InputError("--scene brings the reference and the mixture. Give it alone.")
+        reference, mixture = [args.scene / "dry.wav"], [args.scene / "mix.wav"]
+        turns = SceneFolder(args.scene).turns()
     settings = options.settings_from(args)
     given = None if settings == Settings() else settings
-    return Truth(args.reference, args.mixture, given, args.start, args.end, not args.no_align)
+    return Truth(reference, mixture, given, args.start, args.end, not args.no_align, turns)
 
 
 def add_words(parser: argparse.ArgumentParser) -> None:
@@ -96,18 +109,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from robobss_ros.evaluation.pieces import read_pieces
     from robobss_ros.evaluation.runs import load_run
-    from robobss_ros.evaluation.tables import score_table
+    from robobss_ros.evaluation.tables import markdown, score_table, turn_rows
+    from robobss_ros.evaluation.turn_scores import judge_offers
 
     args.words |= bool(args.transcript)
-    if not args.reference and (args.words or args.mixture):
+    truth = truth_from(args)
+    if not truth.reference and (args.words or args.mixture):
         raise InputError("Gains and word scores need each talker's speech. Give --reference.")
-    signals = load_run(args.folder, truth_from(args))
-    for note in signals.notes:
+    if truth.turns and args.transcript:
+        raise InputError("A dialogue's words are the `text` of its turns. Leave --transcript out.")
+    signals = load_run(args.folder, truth)
+    for note in [
+        *signals.notes,
+        *(f"{name} is silent." for name in signals.idle if not truth.turns),
+    ]:
         options.note(note)
-    scores = signals.scores(args.ordered)
+    offers = read_pieces(args.folder, signals)
+    if truth.turns and not offers:
+        raise InputError(
+            f"{args.folder} has neither speech.csv nor utterances.csv, which say what to score in "
+            "a dialogue. To score whole streams, give --reference instead of --scene."
+        )
+    scores = {} if truth.turns else signals.scores(args.ordered)
     if args.transcript and len(args.transcript) != len(scores["stream"]):
         raise InputError(f"Give --transcript once for each of {len(scores['stream'])} talkers.")
-    if recogniser := recogniser_from(args):
+    recogniser = recogniser_from(args)
+    if recogniser and scores:
         scores |= signals.word_scores(recogniser, scores["stream"], args.transcript)
-    print(json.dumps(scores) if args.json else score_table(scores))
+    figures = {kind: t.figures() for kind, t in judge_offers(signals, offers, recogniser).items()}
+    if args.json:
+        print(json.dumps({**scores, **({"by_turn": figures} if figures else {})}))
+        return
+    tables = [
+        score_table(scores) if scores else "",
+        markdown(turn_rows(figures, figures.values())) if figures else "",
+    ]
+    print("\n\n".join(filter(None, tables)))

@@ -1,5 +1,7 @@
 """Find streams that do not line up with their references, which BSS Eval would score wrongly."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import fft
 
@@ -23,25 +25,35 @@ def offsets(references: np.ndarray, signals: np.ndarray) -> tuple[np.ndarray, np
     return paths.argmax(axis=2) + TAPS - REACH, paths.max(axis=2) / np.maximum(spread, 1e-30)
 
 
-def align(references: np.ndarray, signals: np.ndarray, names: list[str], rate: int) -> list[str]:
+def align(
+    references: np.ndarray,
+    signals: np.ndarray,
+    names: list[str],
+    rate: int,
+    speaking: Sequence[int],
+) -> tuple[list[str], int]:
     """Move, in place, each signal whose talker arrives outside the lags that BSS Eval allows.
 
-    Returns notes on what was moved, and on talkers found nowhere.
+    Returns notes on what was moved, and on `speaking` talkers found nowhere; and the samples by
+    which the last signal to be moved was delayed.
     """
     lags, strengths = offsets(references, signals)
+    shift = 0
     notes = [
         f"Nothing resembles talker {talker} within {REACH / rate:.1f} s of its reference. "
         "Check that the reference belongs to this recording and starts with it."
-        for talker in np.flatnonzero(strengths.max(axis=1) < SIGNIFICANT)
+        for talker in speaking
+        if strengths[talker].max() < SIGNIFICANT
     ]
     for signal, talker in enumerate(strengths.argmax(axis=0)):
         lag = int(lags[talker, signal])
         if strengths[talker, signal] < SIGNIFICANT or 0 <= lag < TAPS:
             continue
-        signals[:, signal] = np.roll(signals[:, signal], LEAD - lag)
-        signals[slice(LEAD - lag) if lag < 0 else slice(LEAD - lag, None), signal] = 0
+        shift = LEAD - lag
+        signals[:, signal] = np.roll(signals[:, signal], shift)
+        signals[slice(shift) if lag < 0 else slice(shift, None), signal] = 0
         notes.append(
             f"{names[signal]} is {1000 * abs(lag) / rate:.1f} ms "
             f"{'ahead of' if lag < 0 else 'behind'} the reference, and was moved into line."
         )
-    return notes
+    return notes, shift

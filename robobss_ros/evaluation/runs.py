@@ -13,6 +13,7 @@ from robobss_ros.evaluation import metrics
 from robobss_ros.evaluation.alignment import align
 from robobss_ros.evaluation.bss_eval import MAX_TALKERS, TAPS
 from robobss_ros.evaluation.run_record import RunRecord, read_record
+from robobss_ros.evaluation.turns import Turn, within
 from robobss_ros.evaluation.words import Recogniser, WordCounts
 from robobss_ros.io.recording import Recording
 from robobss_ros.io.recordings import open_recording
@@ -27,13 +28,25 @@ Paths = Sequence[str | Path]
 
 @dataclass
 class Run:
-    """Signals of one rate and length. `notes` says what was done to make them so."""
+    """Signals of one rate and length. `notes` says what was done to make them so.
+
+    They begin `start` seconds into the streams, which were delayed by `shift` samples to line up
+    with the references. `turns` are timed from their first sample.
+    """
 
     rate: int
     streams: np.ndarray
     references: np.ndarray | None = None
     microphone: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    start: float = 0.0
+    shift: int = 0
+
+    @property
+    def idle(self) -> list[str]:
+        """The names of the streams that are silent throughout."""
+        return [f"source_{k}.wav" for k in np.flatnonzero(~self.streams.any(axis=0))]
 
     def scores(self, ordered: bool = False) -> metrics.Scores:
         """`metrics.score` or, without references, each stream's `cc`."""
@@ -132,6 +145,7 @@ class Truth:
     """What streams are compared with, from `start` to `end` seconds into the streams.
 
     `settings` say how to read the `mixture`; by default, they are those that separated it.
+    `turns` say who speaks when in the `reference`.
     """
 
     reference: Paths = ()
@@ -140,6 +154,7 @@ class Truth:
     start: float = 0.0
     end: float | None = None
     aligned: bool = True
+    turns: Sequence[Turn] = ()
 
 
 def load_run(folder: Path, truth: Truth) -> Run:
@@ -154,6 +169,7 @@ def load_run(folder: Path, truth: Truth) -> Run:
     streams.select(truth.start, truth.end)
     reference = _open_beside(truth.reference, settings, streams, whole, record, notes)
     mixture = _open_beside(truth.mixture, settings, streams, whole, record, notes)
+    record.check_unchanged(truth.mixture)
     signals = len(files) + (reference.channels if reference else 0) + 1
     if streams.samples * signals > MAX_SAMPLES:
         raise InputError(
@@ -161,8 +177,6 @@ def load_run(folder: Path, truth: Truth) -> Run:
             f"{MAX_SAMPLES // signals // streams.rate} s or less at a time."
         )
     parts = [read_at(streams, streams.rate)]
-    silent = np.flatnonzero(~parts[0].any(axis=0))
-    notes += [f"{files[stream].name} is silent." for stream in silent]
     if mixture:
         parts.append(read_at(mixture, streams.rate, [reference_channel(mixture, settings)]))
         if not np.ptp(parts[-1]):
@@ -173,19 +187,34 @@ def load_run(folder: Path, truth: Truth) -> Run:
     references = read_at(reference, streams.rate) if reference else None
     samples = min(len(part) for part in [*parts, references] if part is not None)
     heard = np.hstack([part[:samples] for part in parts])
+    turns, shift = [], 0
     if reference and references is not None:
         references = references[:samples]
-        check_references(references, reference.name)
-        if len(files) < reference.channels:
+        turns = within(truth.turns, reference.first / reference.rate, samples / streams.rate)
+        if truth.turns and not turns:
+            raise InputError("The scene lists no turn in that part. Change --start or --end.")
+        speaking = sorted({turn.talker for turn in turns}) or range(reference.channels)
+        check_references(references[:, speaking] if turns else references, reference.name)
+        if len(files) < reference.channels and not turns:
             notes.append(
                 f"There are {reference.channels} talkers and only {len(files)} of them can have a "
                 "stream. The others get no scores."
             )
         if truth.aligned:
             names = [*(path.name for path in files), "The mixture"]
-            notes += align(references, heard, names, streams.rate)
+            moved, shift = align(references, heard, names, streams.rate, speaking)
+            notes += moved
     microphone = heard[:, -1] if mixture else None
-    return Run(streams.rate, heard[:, : len(files)], references, microphone, notes)
+    return Run(
+        streams.rate,
+        heard[:, : len(files)],
+        references,
+        microphone,
+        notes,
+        turns,
+        truth.start,
+        shift,
+    )
 
 
 def _usable(settings: Settings | None, notes: list[str]) -> Settings:

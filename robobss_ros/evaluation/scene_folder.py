@@ -132,7 +132,13 @@ class SceneFolder:
         check_references(references, dry.name)
         microphone = read_at(mixture, settings.rate, [reference_channel(mixture, settings)])[:, 0]
         samples = min(map(len, (streams, references, microphone)))
-        return Run(settings.rate, streams[:samples], references[:samples], microphone[:samples])
+        return Run(
+            settings.rate,
+            streams[:samples],
+            references[:samples],
+            microphone[:samples],
+            turns=self.turns(),
+        )
 
 
 def find_scenes(paths: list[Path]) -> list[SceneFolder]:

@@ -1,14 +1,14 @@
 """Scores as people and spreadsheets read them."""
 
 import csv
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from robobss_ros.atomic import replacing
 from robobss_ros.evaluation.metrics import Scores
 
-LOWER_IS_BETTER = ("cc", "wer")
+LOWER_IS_BETTER = ("cc", "wer", "phantoms", "azimuth_error")
 LABELS = {
     "sdr": "SDR (dB)",
     "sir": "SIR (dB)",
@@ -19,6 +19,17 @@ LABELS = {
     "cc": "CC (dB)",
     "wer": "WER",
     "wcr": "WCR",
+}
+TURN_LABELS = {  # each with its format
+    "turns": ("Turns", ".0f"),
+    "heard": ("Heard", ".0%"),
+    "calls_heard": ("Calls heard", ".0%"),
+    "phantoms": ("Phantoms a minute", ".1f"),
+    "right_person": ("Right person", ".0%"),
+    "azimuth_error": ("Azimuth error (degrees)", ".1f"),
+    "sdr_gain": ("SDR gain (dB)", "+.1f"),
+    "stoi": ("STOI", ".2f"),
+    "wer": ("Word errors", ".0%"),
 }
 
 
@@ -50,6 +61,18 @@ def score_table(scores: Scores) -> str:
     """`score_rows` for a terminal."""
     legend = "\nIn brackets: the change from the microphone." if "sdr_gain" in scores else ""
     return markdown(score_rows(scores)) + legend
+
+
+def turn_rows(
+    names: Iterable[str], columns: Collection[Mapping[str, float | None]]
+) -> list[list[str]]:
+    """A header of `names`, then a row for each of `Tally.figures` that any of `columns` has."""
+    rows = [["", *names]]
+    for name, (label, form) in TURN_LABELS.items():
+        values = [figures.get(name) for figures in columns]
+        if any(value is not None for value in values):
+            rows.append([label, *("-" if v is None else format(v, form) for v in values)])
+    return rows
 
 
 def markdown(rows: Iterable[Sequence[object]]) -> str:

@@ -1,6 +1,7 @@
 """Who spoke when and from where: the truth of a scene, or what a run says of it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,7 +31,7 @@ class Turn:
         return slice(round(self.start * rate), round(self.end * rate))
 
 
-def within(turns: list[Turn], start: float, seconds: float) -> list[Turn]:
+def within(turns: Sequence[Turn], start: float, seconds: float) -> list[Turn]:
     """The turns in a part of their recording, timed from its start. A cut one loses its text."""
     kept = []
     for turn in turns:

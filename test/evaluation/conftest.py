@@ -74,3 +74,12 @@ def talk():
 @pytest.fixture(scope="session")
 def talk_folder(talk, tmp_path_factory):
     return talk.write(tmp_path_factory.mktemp("talk"))
+
+
+@pytest.fixture(scope="session")
+def talk_run(talk_folder, tmp_path_factory):
+    """The streams and utterances of `talk`."""
+    folder = tmp_path_factory.mktemp("talk_run")
+    options = "--method=gss", f"--array={talk_folder / 'array.yaml'}", "--directions=40,200"
+    main(["separate", str(talk_folder / "mix.wav"), f"-o={folder}", "--utterances", *options])
+    return folder

@@ -9,7 +9,7 @@ from robobss_ros.ego_noise.motion import Motion
 from robobss_ros.ego_noise.states import state_changes
 from robobss_ros.evaluation import metrics
 from robobss_ros.evaluation.bss_eval import Projections
-from robobss_ros.evaluation.report.lanes import Lane, Line, Span, chart
+from robobss_ros.evaluation.report.lanes import Lane, Line, Span, chart, strip
 from robobss_ros.evaluation.runs import Run
 from robobss_ros.settings import Settings
 
@@ -88,4 +88,4 @@ def motion_lanes(motion: Motion, model: NoiseModel | None, settings: Settings) -
         )
         for (start, state), (end, _) in pairwise([*changes, (np.inf, "")])
     ]
-    return chart("Motion", lines) + ([Lane("Motion state", spans=spans)] if spans else [])
+    return chart("Motion", lines) + strip("Motion state", spans)

@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import soundfile
@@ -28,12 +28,13 @@ class Line:
 
 @dataclass(frozen=True)
 class Span:
-    """Something that holds from `start` to `end` seconds."""
+    """Something that holds from `start` to `end` seconds, in a lane's `row` from the top."""
 
     start: float
     end: float
     label: str
     colour: str
+    row: int = 0
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Lane:
     limits: tuple[float, float] = (0, 1)
     picture: str = ""
     sound: str = ""
+
+    @property
+    def rows(self) -> int:
+        return 1 + max((span.row for span in self.spans), default=0)
 
     def height(self, value: float) -> float:
         """Per cent from the top."""
@@ -80,6 +85,17 @@ def chart(title: str, lines: list[Line], marks: list[float] | None = None) -> li
     return [Lane(title, lines, ticks=marks, limits=(marks[0], marks[-1]))]
 
 
+def strip(title: str, spans: list[Span]) -> list[Lane]:
+    """A lane of spans, where one that overlaps another goes below it; or no lane for none."""
+    ends: dict[int, float] = {}
+    stacked = []
+    for span in sorted(spans, key=lambda span: span.start):
+        row = next((row for row, end in ends.items() if end <= span.start), len(ends))
+        ends[row] = span.end
+        stacked.append(replace(span, row=row))
+    return [Lane(title, spans=stacked)] if spans else []
+
+
 def levels(audio: np.ndarray, rate: int) -> np.ndarray:
     """A spectrogram `(bins, columns)` in dB of `(samples,)`, pooled to a screen's width."""
     hop = round(0.008 * rate)
@@ -96,19 +112,24 @@ def players(titles: list[str], signals: np.ndarray, rate: int) -> list[Lane]:
     top = max(0.0, *(np.percentile(spectrogram, 99.9) for spectrogram in spectrograms))
     highest, lanes = rate / 2000, []
     for title, signal, spectrogram in zip(titles, signals.T, spectrograms, strict=True):
-        picture, sound = io.BytesIO(), io.BytesIO()
+        picture = io.BytesIO()
         imsave(picture, spectrogram, top - SPECTROGRAM_RANGE, top, "magma", "jpeg", "lower")
-        soundfile.write(sound, signal, rate, "PCM_16", format="FLAC")
         lanes.append(
             Lane(
                 title,
                 ticks=[mark for mark in ticks(0, highest, 4) if mark <= highest],
                 limits=(0, highest),
                 picture=_embedded("image/jpeg", picture),
-                sound=_embedded("audio/flac", sound),
+                sound=playable(signal, rate),
             )
         )
     return lanes
+
+
+def playable(signal: np.ndarray, rate: int) -> str:
+    """`(samples,)` as a URL. It is a WAV, since Chromium fails on seeks near a FLAC's end."""
+    soundfile.write(sound := io.BytesIO(), signal, rate, "PCM_16", format="WAV")
+    return _embedded("audio/wav", sound)
 
 
 def _embedded(kind: str, content: io.BytesIO) -> str:

@@ -25,7 +25,7 @@ from robobss_ros.evaluation.turns import Turn
 
 HOME = Room((6.6, 5.8, 2.7), (3.2, 2.8, 0.6), 0.3)
 INTERRUPTIONS = 0.2  # the share of turns that begin before the last has ended
-_CALIBRATION = (Drive(3), Drive(3, 0.2), Drive(3, 0.4), Drive(3, 0, 0.6))
+_CALIBRATION = (Drive(3.5), Drive(3.5, 0.2), Drive(3.5, 0.4), Drive(3.5, 0, 0.6))
 _SECTOR = 15  # degrees either side of a television
 _SPOKEN = 0.07  # the RMS of the project's speech
 
