@@ -57,4 +57,4 @@ def _write(folder: Path, microphones: int, seconds: int) -> None:
         folder / "bag", AudioFormat(rate, microphones, "S16LE"), ["/audio"], 0, "array"
     ) as write:
         for second in seconds_of[: 10 * SCENE_SECONDS]:
-            write(scene.mixture[second].astype("float32"))
+            write(scene.mixture[second].astype("float32"), ())

@@ -28,6 +28,7 @@ from robobss_ros.pipeline.replay import motion_of, replay
 from robobss_ros.pipeline.streaming import Pipeline
 from robobss_ros.pipeline.tables import SpeechList, TalkerTable, UtteranceFiles
 from robobss_ros.settings import Settings
+from robobss_ros.settings.dialogue import voice_frame
 
 Progress = Callable[[float, float], None]
 """Takes the seconds that are done, and the seconds in all."""
@@ -135,7 +136,8 @@ class Job:
                 for write, stream in zip(writers, output.audio.T, strict=True):
                     write(np.ascontiguousarray(stream))
                 if to_bag:
-                    to_bag(output.audio)
+                    said = [(u.start, u.audio, voice_frame(u.person)) for u in output.utterances]
+                    to_bag(output.audio, said)
                 sounded = sounded or bool(output.audio.any())
                 for utterance in output.utterances:
                     if spoken:
@@ -153,7 +155,7 @@ class Job:
 
     def _open_bag(
         self, files: ExitStack, folder: Path, recording: Recording, streams: int
-    ) -> Callable[[np.ndarray], None]:
+    ) -> Callable[[np.ndarray, list[tuple[int, np.ndarray, str]]], None]:
         from robobss_ros.io.bag_writer import bag_writer
 
         topics = [f"/separated/source_{k}" for k in range(streams)]

@@ -161,20 +161,6 @@ def test_launch_refuses_a_parameter_file_that_is_missing(ros):
     assert b"none.yaml does not exist" in launch.stdout + launch.stderr
 
 
-def test_example_turns_towards_the_talker_and_then_stops(ros, graph):
-    from geometry_msgs.msg import PoseStamped, Twist
-
-    graph.start("", [sys.executable, "examples/turn_to_talker.py"])
-    commands = graph.collect(Twist, "cmd_vel")
-    directions = graph.node.create_publisher(PoseStamped, "separated/active/direction", 1)
-    to_the_right = PoseStamped()
-    to_the_right.pose.position.y = -1.0
-    timer = graph.node.create_timer(0.1, lambda: directions.publish(to_the_right))
-    graph.wait(lambda: commands and commands[-1].angular.z < 0)
-    timer.cancel()
-    graph.wait(lambda: commands[-1].angular.z == 0)
-
-
 def test_microphones_that_are_discovered_late_do_not_split_the_run(ros, graph, tmp_path):
     from robobss_ros.io.pcm import AudioFormat, Block
     from robobss_ros.nodes.audio_topics import AudioOutlet

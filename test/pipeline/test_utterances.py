@@ -5,10 +5,12 @@ import csv
 import numpy as np
 import pytest
 import soundfile
+from rosbags.highlevel import AnyReader
 
 from robobss_ros.cli.main import main
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.evaluation.simulation.rooms import ring
+from robobss_ros.io.messages import stamp_of
 from robobss_ros.pipeline import Output, Pipeline
 from robobss_ros.separation.delay_sum import DelaySum
 from robobss_ros.settings import Settings
@@ -93,14 +95,22 @@ def test_a_change_in_mid_sentence_loses_none_of_it(scene, change):
 
 def test_the_command_writes_what_the_api_gives(scene, tmp_path):
     folder = scene.write(tmp_path / "scene")
-    words = ["separate", folder / "mix.wav", "-o", tmp_path / "out", "--utterances"]
+    words = ["separate", folder / "mix.wav", "-o", tmp_path / "out", "--utterances", "--bag"]
     words += ["--array", folder / "array.yaml", "--method", "delay_sum", "--directions", "45"]
     assert main(list(map(str, words))) == 0
     with (tmp_path / "out" / "utterances.csv").open() as file:
         rows = list(csv.DictReader(file))
     expected = run([soundfile.read(folder / "mix.wav")[0]]).utterances
+    with AnyReader([tmp_path / "out" / "separated_bag"]) as bag:
+        topic = [each for each in bag.connections if each.topic == "/separated/utterances"]
+        messages = [bag.deserialize(data, each.msgtype) for each, _, data in bag.messages(topic)]
     assert len(rows) == 2
-    for row, utterance in zip(rows, expected, strict=True):
+    for row, message, utterance in zip(rows, messages, expected, strict=True):
+        assert message.header.frame_id == f"voice_person_{utterance.person}"
+        assert stamp_of(message) == 62_500 * utterance.start
+        np.testing.assert_allclose(
+            message.audio.data.view("<i2") / 2**15, utterance.audio, atol=1e-4
+        )
         audio, rate = soundfile.read(tmp_path / "out" / row["file"])
         assert round(float(row["start"]) * rate) == utterance.start
         assert (row["person"], row["azimuth"]) == (str(utterance.person), "45.0")
