@@ -7,7 +7,7 @@ from collections import Counter
 from robobss_ros.errors import InputError
 from robobss_ros.io.devices import Capture
 from robobss_ros.io.pcm import Block
-from robobss_ros.nodes.audio_topics import AudioOutlet
+from robobss_ros.nodes.audio_topics import DEPTH, AudioOutlet
 from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.motion_topics import MotionOutlet
@@ -16,6 +16,7 @@ from robobss_ros.settings.nodes import AcquisitionParameters
 
 _NAP = 0.02  # s; the longest sleep, since simulated time may run at any speed
 _CLOCK_JUMP = 60.0  # s; a longer step forward is a new clock, not a stall
+_LIVE_DEPTH = 100  # messages; on a poor network, more would only add delay
 _STALL = 0.2  # s
 _CATCH_UP = 4.0  # times real time, after a stall; a burst would overflow the subscribers' queues
 
@@ -25,7 +26,8 @@ class Acquisition(BaseNode[AcquisitionParameters]):
 
     def __init__(self) -> None:
         super().__init__("acquisition", AcquisitionParameters)
-        self._outlets = {"audio": AudioOutlet(self, "audio")}
+        depth = DEPTH if self.settings.file else _LIVE_DEPTH
+        self._outlets = {"audio": AudioOutlet(self, "audio", depth=depth)}
         self._motion: MotionOutlet | None = None
         self._source: Replay | Capture | None = None
         self._thread: threading.Thread | None = None

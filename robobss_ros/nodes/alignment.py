@@ -7,7 +7,7 @@ import numpy as np
 from robobss_ros.io.pcm import Block
 from robobss_ros.io.timeline import MAX_GAP, Timeline
 
-_KEPT = 10.0  # s that a topic may run ahead of the others
+_KEPT = 40.0  # s that a topic may run ahead of the others
 _PATIENCE = 3.0  # s by which a topic may trail the streams before it counts as lost
 
 

@@ -257,7 +257,7 @@ class BasisManager(BaseNode[BasisManagerParameters]):
             response.message = "Nothing is being recorded. Call start_training first."
             return response
         (training, audio), self._training = self._training, None
-        training.add(audio.take(), [], self.now())
+        training.add(audio.take(last=True), [], self.now())
         audio.close()
         try:
             path, report = training.finish(self._models)

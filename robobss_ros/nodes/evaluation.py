@@ -1,8 +1,8 @@
 """The evaluation node: scores the separated streams as they come, and keeps them as files."""
 
 import json
+import time
 
-import soundfile
 from std_msgs.msg import String
 
 from robobss_ros.errors import InputError
@@ -10,20 +10,20 @@ from robobss_ros.evaluation.metrics import Scores
 from robobss_ros.evaluation.tables import score_table
 from robobss_ros.io.pcm import Block
 from robobss_ros.nodes.alignment import Track
-from robobss_ros.nodes.audio_topics import AudioInlet
+from robobss_ros.nodes.audio_topics import INFO, AudioInlet
 from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.scoring import Scoring
-from robobss_ros.nodes.topics import publisher
+from robobss_ros.nodes.topics import Inlet, check_name, publisher
 from robobss_ros.settings.engine import MOST_MICROPHONES
 from robobss_ros.settings.nodes import EvaluationParameters
 
 _POLL = 0.2  # s
 _DEPTH = 2000  # scoring comes in bursts
 _USUAL_STREAMS = 4  # subscribed to before they show, so that their start is not missed
-_ROLL_CALL = 1.0  # s of audio by which every topic of a run must have shown
-_MICROPHONE_CALL = 5.0  # s of the same for the microphones, whose node may be discovered later
-_FAILURES = (InputError, OSError, soundfile.SoundFileError)
+_ROLL_CALL = 1.0  # s of audio by which every topic of a run must be in the graph
+_LAST_CALL = 8.0  # s of audio by which the microphones, and each topic in the graph, must have come
+_LATE = 0.1  # s by which the streams may start after the microphones
 
 _GAPS = (
     "Audio is missing, and is scored as silence. It was lost earlier on its way, or this node is "
@@ -42,20 +42,24 @@ class Evaluation(BaseNode[EvaluationParameters]):
         self._tracks: dict[int | str, Track] = {}
         self._scoring: Scoring | None = None
         self._recent: Scores = {}
-        self._problem = self._warning = ""
+        self._problem = self._warning = self._unwritable = self._reported = ""
         self._streams = 0
+        self._ended_at = 0.0  # when streams ended that still wait for another topic
 
     def start(self) -> None:
-        self._inlets[MICROPHONE] = AudioInlet(self, self.settings.input_topic, _DEPTH)
+        check_name(self.settings.input_topic)
         self._inlets[REFERENCE] = AudioInlet(self, "reference/audio_stamped", _DEPTH)
         self._scores = publisher(self, String, "~/scores", 10, latched=True)
         self._subscribe(_USUAL_STREAMS)
+        self._ready = Inlet(
+            self, "separated/source_0/audio_info", [INFO], 1, expected=INFO, latched=True
+        )
         self.every(_POLL, self._poll)
 
     def reconfigure(self, settings: EvaluationParameters, given: set[str]) -> None:
         if given & {"output", "microphone"}:
             self._finish()
-            self._problem = ""
+            self._problem = self._unwritable = self._reported = ""
 
     def tick(self) -> None:
         for inlet in self._inlets.values():
@@ -70,11 +74,20 @@ class Evaluation(BaseNode[EvaluationParameters]):
             self._scores.publish(String(data=json.dumps(self._recent)))
 
     def close(self) -> None:
-        self._poll()
+        if not self.started:
+            return
+        self._poll(last=True)
         self._finish()
+        if self._unwritable != self._reported:
+            self.get_logger().error(self._unwritable)
 
     def report(self) -> list[Part]:
-        errors = [self._problem, *(inlet.problem for inlet in self._inlets.values())]
+        self._reported = self._unwritable
+        errors = [
+            self._problem,
+            self._unwritable,
+            *(inlet.problem for inlet in self._inlets.values()),
+        ]
         if not self._scoring:
             waiting = f"No audio on {self._inlets[0].name}. Is separation running?"
             return [Part("scores", "", {}, [waiting], errors)]
@@ -96,28 +109,40 @@ class Evaluation(BaseNode[EvaluationParameters]):
             )
         self._streams = streams
 
-    def _poll(self) -> None:
+    def _poll(self, last: bool = False) -> None:
         for name, inlet in self._inlets.items():
-            for block in inlet.take():
+            for block in inlet.take(last):
                 self._add(name, block)
         streams = self._stream_tracks()
+        if MICROPHONE not in self._inlets:
+            # A file starts once this node subscribes, so separation must have found it first.
+            self._ready.refresh()
+            if self._ready.take() or streams:
+                self._ready.close()
+                self._inlets[MICROPHONE] = AudioInlet(self, self.settings.input_topic, _DEPTH)
         if not streams:
             return
-        ended = all(track.ended for track in streams)
-        wait = _ROLL_CALL if MICROPHONE in self._tracks else _MICROPHONE_CALL
         heard = (streams[0].end - streams[0].start) / streams[0].rate
-        if ended or self.stopping.is_set() or heard >= wait:
+        ended = all(track.ended for track in streams)
+        if not self._scoring:
+            self._ended_at = (self._ended_at or time.monotonic()) if ended else 0.0
+            heard += time.monotonic() - self._ended_at if ended else 0
+            if not (last or heard >= _LAST_CALL or (heard >= _ROLL_CALL and self._all_present())):
+                return
             self._open(streams)
-        try:
-            if self._scoring:
-                self._scoring.advance()
-        except _FAILURES as error:
-            self._finish()
-            self._problem = f"Cannot write to {self.settings.output}: {error}"
+        if self._scoring:
+            self._scoring.advance()
+            self._unwritable = self._unwritable or self._scoring.problem
         if ended or (self._scoring and self._scoring.full):
             self._finish()
         if ended and self.settings.at_end == "exit":
             self.stop()
+
+    def _all_present(self) -> bool:
+        for inlet in self._inlets.values():
+            inlet.refresh()
+        awaited = {name for name, inlet in self._inlets.items() if inlet.published}
+        return {MICROPHONE, *awaited} <= self._tracks.keys()
 
     def _add(self, name: int | str, block: Block) -> None:
         if name == MICROPHONE:
@@ -140,14 +165,15 @@ class Evaluation(BaseNode[EvaluationParameters]):
         return streams
 
     def _open(self, streams: list[Track]) -> None:
-        if self._scoring:
-            return
-        self._warning = ""
+        self._warning, self._ended_at = "", 0.0
         reference, microphone = (self._beside(name, streams[0]) for name in (REFERENCE, MICROPHONE))
+        if microphone and (late := (streams[0].start - microphone.start) / microphone.rate) > _LATE:
+            self._warning += f"The first {late:.1f} s of the input have no streams. "
+        output = "" if self._unwritable else self.settings.output
         try:
-            self._scoring = Scoring(streams, reference, microphone, self.settings.output)
+            self._scoring = Scoring(streams, reference, microphone, output)
             self._problem = ""
-        except _FAILURES as error:
+        except InputError as error:
             self._problem = f"Cannot start scoring: {error}"
 
     def _beside(self, name: str, stream: Track) -> Track | None:
@@ -172,12 +198,9 @@ class Evaluation(BaseNode[EvaluationParameters]):
         scoring, self._scoring, self._recent, self._tracks = self._scoring, None, {}, {}
         if scoring is None:
             return
-        try:
-            scores = scoring.finish()
-        except _FAILURES as error:
-            self._problem = f"Cannot write to {scoring.folder}: {error}"
-            self.get_logger().error(self._problem)
-        else:
-            self._scores.publish(String(data=json.dumps(scores)))
-            where = f" Files are in {scoring.folder}." if scoring.folder else ""
-            self.get_logger().info(f"Scored {scoring.seconds:.1f} s.{where}\n{score_table(scores)}")
+        scores = scoring.finish()
+        self._unwritable = self._unwritable or scoring.problem
+        self._scores.publish(String(data=json.dumps(scores)))
+        where = f"Files are in {scoring.folder}." if scoring.folder else ""
+        said = f"Scored {scoring.seconds:.1f} s. {self._warning}{where}"
+        self.get_logger().info(f"{said.strip()}\n{score_table(scores)}")

@@ -16,7 +16,6 @@ NODES = {
     "evaluation": "evaluation:Evaluation",
 }
 _LAST_WORDS = 0.5  # s; what DDS has not delivered when a node is destroyed is lost
-_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 def main() -> int:
@@ -35,7 +34,9 @@ def run(create: Callable[[], Any]) -> int:
     rclpy's own handler ends the context at once, and a node could then neither finish its block
     nor publish what it still holds. So signals are blocked, and a thread waits for them.
     """
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+    hung_up = () if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # nohup
+    stop_signals = {signal.SIGINT, signal.SIGTERM, *hung_up}
+    signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals)
     try:
         import rclpy
         from rclpy.executors import SingleThreadedExecutor
@@ -53,7 +54,7 @@ def run(create: Callable[[], Any]) -> int:
     executor.add_node(node)
 
     def stop_on_signal() -> None:
-        signal.sigwait(_STOP_SIGNALS)
+        signal.sigwait(stop_signals)
         node.stop()
 
     threading.Thread(target=stop_on_signal, daemon=True).start()

@@ -23,7 +23,7 @@ class RobotTopics:
         if topic := settings.speaking_topic:
             self._speaking = Inlet(node, topic, [_FLAG], 10, expected=_FLAG, latched=True)
         if topic := settings.loudspeaker_topic:
-            self._loudspeaker = AudioInlet(node, topic, _PLAYBACK_DEPTH)
+            self._loudspeaker = AudioInlet(node, topic, _PLAYBACK_DEPTH, clips=True)
         self._session: Session | None = None
         self._states: deque[tuple[int, str]] = deque(maxlen=100)
         self._state, self._is_speaking, self._abandoned = state, False, False

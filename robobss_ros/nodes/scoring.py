@@ -3,7 +3,8 @@
 import itertools
 import json
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,15 @@ import soundfile
 from robobss_ros.atomic import replacing
 from robobss_ros.evaluation.metrics import Scores
 from robobss_ros.evaluation.running import Scorer
+from robobss_ros.io.folders import SUMMARY
 from robobss_ros.nodes.alignment import Alignment, Track
 
-SUMMARY = "summary.json"
 _LONGEST = 500_000_000  # samples, which keeps a float WAV under 2 GiB
+_FAILURES = (
+    OSError,
+    soundfile.SoundFileError,
+    AssertionError,
+)  # the last is soundfile's short write
 
 
 def claim_folder(output: str, names: list[str]) -> Path:
@@ -25,7 +31,8 @@ def claim_folder(output: str, names: list[str]) -> Path:
     """
     folder = Path(output).expanduser().absolute()
     folder.mkdir(parents=True, exist_ok=True)
-    if not any(os.path.lexists(folder / name) for name in names):
+    unfinished = list(folder.glob(".partial-*"))  # another node's, which will take those names
+    if not unfinished and not any(os.path.lexists(folder / name) for name in names):
         return folder
     candidates = (folder / f"run_{number}" for number in itertools.count(2))
     fresh = next(candidate for candidate in candidates if not os.path.lexists(candidate))
@@ -34,7 +41,11 @@ def claim_folder(output: str, names: list[str]) -> Path:
 
 
 class Scoring:
-    """Scores `streams` against `reference` if given, with gains over `microphone` if given."""
+    """Scores `streams` against `reference` if given, with gains over `microphone` if given.
+
+    Attributes:
+        problem: why it has stopped writing, or "". Scoring goes on, and what was written is kept.
+    """
 
     def __init__(
         self, streams: list[Track], reference: Track | None, microphone: Track | None, output: str
@@ -46,15 +57,20 @@ class Scoring:
         self._alignment = Alignment(streams, [each for each in (microphone, reference) if each])
         names = [f"source_{index}.wav" for index in range(len(streams))]
         names += ["microphone.wav"] if microphone else []
-        self.folder = claim_folder(output, [*names, SUMMARY]) if output else None
+        self.folder: Path | None = None
+        self.problem = ""
+        self._output = output
         self._files: list[soundfile.SoundFile] = []
-        with ExitStack() as stack:
-            for name in names if self.folder else ():
-                path = stack.enter_context(replacing(Path(self.folder or "", name)))
-                self._files.append(
+        self._open = ExitStack()
+        if output:
+            with self._writing(), ExitStack() as stack:
+                self.folder = claim_folder(output, [*names, SUMMARY])
+                paths = [stack.enter_context(replacing(self.folder / name)) for name in names]
+                self._files = [
                     stack.enter_context(soundfile.SoundFile(path, "w", rate, 1, "FLOAT"))
-                )
-            self._open = stack.pop_all()
+                    for path in paths
+                ]
+                self._open = stack.pop_all()
 
     @property
     def seconds(self) -> float:
@@ -74,15 +90,36 @@ class Scoring:
             parts[-1] if self._reference else None,
             parts[self._streams][:, 0] if self._microphone else None,
         )
-        for file, part in zip(self._files, parts, strict=False):
-            file.write(part)
+        with self._writing():
+            for file, part in zip(self._files, parts, strict=False):
+                file.write(part)
 
     def finish(self) -> Scores:
         """Complete the files, and return the scores of the whole run."""
-        with self._open:
-            self.advance(everything=True)
+        self.advance(everything=True)
         scores = self.scorer.summary()
-        if self.folder:
-            with replacing(self.folder / SUMMARY) as path:
-                path.write_text(json.dumps({"seconds": self.seconds, **scores}, indent=1) + "\n")
+        with self._writing():
+            self._open.close()
+            if self.folder:
+                with replacing(self.folder / SUMMARY) as path:
+                    summary = {"seconds": self.seconds, **scores}
+                    path.write_text(json.dumps(summary, indent=1) + "\n")
         return scores
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            reason = getattr(error, "strerror", None) or "the disk may be full"
+            self.problem = self.problem or (
+                f"Cannot write to {self.folder or self._output} after {self.seconds:.1f} s: "
+                f"{reason}. Scoring goes on. Make room, and set output again."
+            )
+            self._files = []
+            with suppress(*_FAILURES):
+                self._open.close()
+            if self.folder and self.folder != Path(self._output).expanduser().absolute():
+                with suppress(OSError):
+                    self.folder.rmdir()  # if it is empty
+                    self.folder = None

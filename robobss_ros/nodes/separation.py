@@ -89,7 +89,8 @@ class Separation(BaseNode[SeparationParameters]):
         if not waiting:
             self._input.wait(_SERVING_PERIOD)
         if blocks := self._input.take():
-            self._backlog.add(blocks, self.settings.queue_depth, running=bool(self._session))
+            depth = self.settings.queue_depth + self._input.waited
+            self._backlog.add(blocks, depth, running=bool(self._session))
         if len(waiting) > 1 or time.monotonic() >= self._serve_at:
             serve(self, executor)
             self._streams.count_subscribers()
@@ -105,6 +106,8 @@ class Separation(BaseNode[SeparationParameters]):
         self._streams.announce()
 
     def close(self) -> None:
+        if self.started:
+            self._backlog.blocks.extend(self._input.take(last=True))
         while self._backlog.blocks:
             self._work(self._backlog.blocks.popleft())
         self._finish()
@@ -114,9 +117,9 @@ class Separation(BaseNode[SeparationParameters]):
         session, inlet = self._session, self._input
         events = self._events + self._backlog.events + inlet.events
         events += session.events if session else Counter()
-        lost = self._losses.warning(inlet.name, self._backlog.silence, events)
+        lost = self._losses.warning(inlet.why_silent, self._backlog.silence, events)
         summary = str(session.format) if session else "Idle"
-        values, errors = {"blocks": 0, "lost blocks": 0, **events}, [inlet.problem, self._problem]
+        values, errors = {"blocks": 0, "lost blocks": 0, **events}, [inlet.problem or self._problem]
         parts = [Part("input", summary, values, [*self._robot.problems, lost], errors)]
         if session:
             latency, self._latency = self._latency, None

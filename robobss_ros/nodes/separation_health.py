@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Callable
 
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.load import Load
@@ -22,12 +23,12 @@ class Losses:
     def __init__(self) -> None:
         self._gaps, self._lost_at = 0, -math.inf
 
-    def warning(self, topic: str, silence: float, events: Counter[str]) -> str:
-        """For a `topic` that has been silent for that many seconds. It may be ""."""
+    def warning(self, why_silent: Callable[[], str], silence: float, events: Counter[str]) -> str:
+        """For a topic that has been silent for that many seconds. It may be ""."""
         if events["gaps"] > self._gaps:
             self._gaps, self._lost_at = events["gaps"], time.monotonic()
         if silence > _QUIET:
-            return f"No audio on {topic}. Is acquisition running?"
+            return why_silent()
         if time.monotonic() - self._lost_at < _RECENT:
             return "Audio is being lost on the way here. Check the network and the load."
         return ""

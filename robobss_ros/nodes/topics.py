@@ -117,6 +117,7 @@ class Inlet:
     Attributes:
         kind: the name of the type subscribed to, or "".
         published: whether anyone publishes the topic in an accepted type.
+        publishers: the full name of each node that does.
         problem: what is wrong with the topic's type, or "".
     """
 
@@ -134,6 +135,7 @@ class Inlet:
         check_name(topic)
         self.name = node.resolve_topic_name(topic)
         self.kind, self.published, self.problem = "", False, ""
+        self.publishers: list[str] = []
         self._node, self._topic, self._kinds, self._depth = node, topic, kinds, depth
         self._latched, self._raw = latched, raw
         self._group = _Unserved()
@@ -149,6 +151,7 @@ class Inlet:
         everyone = self._node.get_publishers_info_by_topic(self._topic)
         fitting = [each for each in everyone if each.topic_type in self._kinds]
         self.published, self.problem = bool(fitting), ""
+        self.publishers = sorted(f"{e.node_namespace.rstrip('/')}/{e.node_name}" for e in fitting)
         if fitting:
             offers = [each.qos_profile for each in fitting]
             reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in offers)

@@ -91,3 +91,29 @@ def test_the_examples_of_sectors_get_through_a_shell_argparse_and_yaml():
         (word,) = shlex.split(example)
         assert not word.startswith("-")
         assert Settings(ignored_sectors=yaml.safe_load(word)).ignored_sectors == word.strip("'")
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        ("/**/seperation:\n  ros__parameters: {gain: 3}", "Did you mean separation"),
+        ("separation:\n  ros_parameters: {gain: 3}", "ros_parameters/gain"),
+        ("  gain: 3", "indentation"),
+        ("gain: 3", "indentation"),
+        ("    directions: 045", "line 4: 045 would be octal"),
+        (
+            "a/separation: {ros__parameters: {gain: 1}}\nb/separation: {ros__parameters: {}}",
+            "/a/separation and /b/separation",
+        ),
+    ],
+)
+def test_no_parameter_is_dropped_or_changed_without_a_word(tmp_path, more, cause):
+    (tmp_path / "robot.yaml").write_text(f"/**:\n  ros__parameters:\n    method: gss\n{more}\n")
+    with pytest.raises(InputError, match=cause):
+        read_parameter_file(tmp_path / "robot.yaml")
+
+
+def test_a_section_that_comes_twice_counts_twice(tmp_path):
+    section = "separation:\n  ros__parameters:\n    {}\n"
+    (tmp_path / "robot.yaml").write_text(section.format("gain: 3") + section.format("hop: 128"))
+    assert read_parameter_file(tmp_path / "robot.yaml") == {"gain": 3, "hop": 128}
