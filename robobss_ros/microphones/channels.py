@@ -39,7 +39,7 @@ def _of_array(array: Array, others: list[int], channels: int) -> list[int]:
     )
     remedy = "choose the right array, or name its channels with channel_map"
     if array.remedy and channels < microphones:
-        remedy = array.remedy
+        remedy = f"give all of its channels. If the device itself has no more, {array.remedy}"
     raise InputError(
         f"the audio has {channels} channels, but {array.name} has {microphones} microphones"
         f"{stream}; {remedy}"

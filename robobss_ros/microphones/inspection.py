@@ -29,7 +29,10 @@ class Inspection:
         self._onsets: list[tuple[float, int, np.ndarray]] = []
         self._treble = np.inf
         health = Health(rate, len(channels), array)
+        self._sounding: set[int] = set()  # among all channels, while the microphones are silent
         for block in blocks:
+            if not self._variances.any():
+                self._sounding.update(np.flatnonzero(np.ptp(block, axis=0) > 0).tolist())
             self._add(block.take(channels, axis=1), health)
         if self._samples < 4 * WINDOW * rate:
             raise InputError("there is too little audio to judge; give it a few seconds")
@@ -75,6 +78,11 @@ class Inspection:
 
     def _summary(self) -> str:
         heard = f"in {self._samples / self._rate:.1f} s at {self._rate} Hz"
+        if not self._variances.any() and self._sounding:
+            return (
+                f"The microphones' channels are silent {heard}, but there is sound on channels "
+                f"{', '.join(map(str, sorted(self._sounding)))}. Check the array and channel_map."
+            )
         if not self._variances.any():
             return f"Every channel is silent {heard}. Check the mixer's capture switch and gain."
         faulty = sorted({microphone for microphone, _ in self._faults})

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from robobss_ros.cli.main import main
 from robobss_ros.errors import InputError
 from robobss_ros.io.recordings import group_recordings, open_recording
 from robobss_ros.settings import Settings
@@ -148,3 +149,11 @@ def test_surround_sound_is_refused_and_channels_without_an_order_are_read(tmp_pa
             read(tmp_path / f"a.{suffix}")
         spectra = abs(np.fft.rfft(read(tmp_path / f"plain.{suffix}").read(), 16000, axis=0))
         assert spectra.argmax(axis=0).tolist() == list(range(200, 800, 100))
+
+
+def test_check_tells_silent_microphones_from_a_muted_device(tmp_path, capsys):
+    for gains, cause in (([1, 0, 0, 0, 0, 1], "sound on channels 0, 5"), ([0] * 6, "mixer")):
+        soundfile.write(tmp_path / "a.wav", AUDIO[:, :6] * gains, 16000)
+        main(["check", str(tmp_path / "a.wav"), "--array", "respeaker_usb"])
+        said = capsys.readouterr().out
+        assert (cause in said, "mixer" in said) == (True, cause == "mixer")
