@@ -63,6 +63,33 @@ def test_two_publishers_and_a_topic_per_channel_are_errors(ros, graph):
     assert "one topic per channel" in graph.wait(problem)
 
 
+def test_audio_captures_order_is_recalled_and_a_twin_counts_only_if_it_sends(ros, graph, capfd):
+    import rclpy
+
+    from robobss_ros.nodes.audio_topics import AudioInlet, AudioOutlet
+
+    six = AudioFormat(16000, 6)
+    inlet = AudioInlet(graph.node, "audio/audio_stamped", 100, six)
+    node = rclpy.create_node("audio_capture_node", namespace="robot", context=graph.node.context)
+    twins = [AudioOutlet(node, "audio") for _ in range(2)]
+    graph.wait(lambda: all(twin.subscribers for twin in twins))
+    graph.spin(0.6)
+    inlet.refresh()
+    assert not inlet.problem
+
+    def both_send():
+        for twin in twins:
+            twin.publish(Block(np.zeros((16000, 6)), six, 0), "")
+        graph.spin(0.1)
+        inlet.take()
+        inlet.refresh()
+        return inlet.problem
+
+    assert graph.wait(both_send).count("/robot/audio_capture_node") == 2
+    assert capfd.readouterr().err.count("0 1 4 5 2 3 6 7") == 1
+    node.destroy_node()
+
+
 @pytest.fixture
 def outlets(graph):
     """Stands for separation's two streams and the microphones."""
