@@ -12,7 +12,7 @@ from robobss_ros.cli import options
 from robobss_ros.ego_noise.model import check_replaceable
 from robobss_ros.ego_noise.motion import Motion, labelled
 from robobss_ros.errors import InputError
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import group_recordings, open_recording, with_recorded_frames
 
 

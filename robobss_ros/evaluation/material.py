@@ -12,7 +12,7 @@ from robobss_ros.evaluation.mixing import Noise, Voice, placed, timed
 from robobss_ros.evaluation.runs import Paths, read_at
 from robobss_ros.evaluation.scene_folder import MAX_SECONDS
 from robobss_ros.evaluation.simulation.speech import RATE
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording, with_recorded_frames
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.channels import microphone_channels

@@ -10,7 +10,7 @@ import numpy as np
 from robobss_ros.errors import InputError
 from robobss_ros.evaluation.run_record import DAMAGED
 from robobss_ros.evaluation.runs import Run, read_at
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording
 from robobss_ros.io.result_folder import SPEECH, UTTERANCES
 from robobss_ros.settings import Settings

@@ -15,7 +15,7 @@ from robobss_ros.evaluation.bss_eval import MAX_TALKERS, TAPS
 from robobss_ros.evaluation.run_record import RunRecord, read_record
 from robobss_ros.evaluation.turns import Turn, within
 from robobss_ros.evaluation.words import Recogniser, WordCounts
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.channels import microphone_channels

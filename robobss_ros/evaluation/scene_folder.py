@@ -13,7 +13,7 @@ from robobss_ros.errors import InputError
 from robobss_ros.evaluation.runs import Run, check_references, read_at, reference_channel
 from robobss_ros.evaluation.turns import Turn
 from robobss_ros.io.folders import natural_order
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording
 from robobss_ros.pipeline import Pipeline
 from robobss_ros.pipeline.replay import motion_of, replay

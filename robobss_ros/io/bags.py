@@ -14,9 +14,9 @@ from robobss_ros.errors import InputError
 from robobss_ros.io import bag_topics, bag_types
 from robobss_ros.io.bag_reader import BagReader
 from robobss_ros.io.catch_up import CatchUp, Placed
+from robobss_ros.io.interface import Audio, Recording
 from robobss_ros.io.messages import configured_format, format_of, payload, stamp_of
 from robobss_ros.io.pcm import AudioFormat
-from robobss_ros.io.recording import Audio, Recording
 from robobss_ros.io.timeline import Timeline
 from robobss_ros.settings.inputs import InputSettings
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.folders import BAG_SUFFIXES, STREAM, files_in, is_result, recording_files
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.sound_files import SoundFiles, is_mono
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.frames import is_urdf, positions_from_transforms

@@ -13,7 +13,7 @@ import soundfile
 from robobss_ros.errors import InputError
 from robobss_ros.io.container import Container
 from robobss_ros.io.folders import natural_order
-from robobss_ros.io.recording import Audio, Recording
+from robobss_ros.io.interface import Audio, Recording
 
 _SAMPLE_FORMATS = {"PCM_16": "S16LE", "PCM_24": "S24LE", "PCM_32": "S32LE"}
 

@@ -11,8 +11,8 @@ import numpy as np
 from robobss_ros import __version__
 from robobss_ros.dsp.conditioning import resampling_delay
 from robobss_ros.ego_noise.motion import Motion
+from robobss_ros.io.interface import Recording
 from robobss_ros.io.pcm import AudioFormat
-from robobss_ros.io.recording import Recording
 from robobss_ros.io.recordings import open_recording, with_recorded_frames
 from robobss_ros.io.result_folder import (
     BAG,

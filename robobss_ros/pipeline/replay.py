@@ -11,7 +11,7 @@ import numpy as np
 from robobss_ros.ego_noise.motion import Motion, implausible
 from robobss_ros.ego_noise.motion_file import read_motion
 from robobss_ros.errors import InputError
-from robobss_ros.io.recording import Recording
+from robobss_ros.io.interface import Recording
 from robobss_ros.pipeline.output import Output
 from robobss_ros.pipeline.streaming import Pipeline
 

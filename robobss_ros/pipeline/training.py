@@ -14,7 +14,7 @@ from robobss_ros.settings import Settings
 
 
 class Source(Protocol):
-    """What training needs of a recording. `io.recording.Recording` is one."""
+    """What training needs of a recording. `io.interface.Recording` is one."""
 
     rate: int
     channels: int
