@@ -1,13 +1,18 @@
 """The graph on a robot: acquisition, separation, basis_manager and, on request, evaluation."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from tempfile import NamedTemporaryFile
 
+import yaml
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.substitutions import PathJoinSubstitution
 from launch_ros.actions import Node
 from launch_ros.substitutions import FindPackageShare
+from launch_ros.utilities import prefix_namespace
 
 from launch import LaunchDescription
+
+PAIR = ("acquisition", "separation")
 
 # Arguments that override the parameter of the same name, unless they are empty.
 PARAMETERS = {
@@ -34,19 +39,35 @@ def nodes(context):
         names.append("evaluation")
     if given["file"] and "evaluation" in names:  # or it would play before separation is ready
         overrides["wait_for_subscribers"] = 2
-    return [
-        Node(
-            package="robobss_ros",
-            executable=name,
-            name=name,
-            namespace=given["namespace"],
-            parameters=[str(params_file), overrides],
-            output="screen",
-            respawn=True,
-            respawn_delay=1.0,
-        )
+    shared = {
+        "package": "robobss_ros",
+        "namespace": given["namespace"],
+        "output": "screen",
+        "respawn": True,
+        "respawn_delay": 1.0,
+    }
+    together = given["one_process"].lower() == "true" and set(PAIR) <= set(names)
+    actions = [
+        Node(executable=name, name=name, parameters=[str(params_file), overrides], **shared)
         for name in names
+        if not (together and name in PAIR)
     ]
+    if together:  # it gets no name, since both of its nodes would take that
+        files = [str(params_file), pair_file(overrides, given)]
+        arguments = ["--with-acquisition"]
+        actions.append(
+            Node(executable="separation", arguments=arguments, parameters=files, **shared)
+        )
+    return actions
+
+
+def pair_file(overrides, given):
+    """A file with `overrides` under each node's full name. Under `/**`, params_file would win."""
+    namespace = prefix_namespace(given.get("ros_namespace"), given["namespace"]) or ""
+    names = [PurePosixPath("/", namespace, name) for name in PAIR]
+    with NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
+        yaml.dump({str(name): {"ros__parameters": dict(overrides)} for name in names}, file)
+    return file.name
 
 
 def generate_launch_description():
@@ -54,6 +75,7 @@ def generate_launch_description():
     arguments = [
         ("params_file", default_file, "The parameter file."),
         ("nodes", "acquisition,separation,basis_manager", "The nodes to run on this machine."),
+        ("one_process", "true", "Run acquisition and separation in one process, to save CPU."),
         ("namespace", "", "The namespace of the nodes and their topics."),
         ("use_sim_time", "false", "Follow /clock."),
         *((name, "", meaning) for name, meaning in PARAMETERS.items()),

@@ -10,6 +10,7 @@ from robobss_ros.io.pcm import Block
 from robobss_ros.nodes.audio_topics import DEPTH, AudioOutlet
 from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
+from robobss_ros.nodes.local_audio import LocalOutlet
 from robobss_ros.nodes.motion_topics import MotionOutlet
 from robobss_ros.nodes.replay import MOTION_LEAD, Event, Replay
 from robobss_ros.settings.nodes import AcquisitionParameters
@@ -27,7 +28,8 @@ class Acquisition(BaseNode[AcquisitionParameters]):
     def __init__(self) -> None:
         super().__init__("acquisition", AcquisitionParameters)
         depth = DEPTH if self.settings.file else _LIVE_DEPTH
-        self._outlets = {"audio": AudioOutlet(self, "audio", depth=depth)}
+        self.microphones = LocalOutlet(self, depth)
+        self._outlets: dict[str, AudioOutlet] = {"audio": self.microphones}
         self._motion: MotionOutlet | None = None
         self._source: Replay | Capture | None = None
         self._thread: threading.Thread | None = None

@@ -1,4 +1,7 @@
-"""`robobss-node NAME --ros-args ...` runs one node. `ros2 run robobss_ros NAME` calls it."""
+"""`robobss-node NAME --ros-args ...` runs one node. `ros2 run robobss_ros NAME` calls it.
+
+`robobss-node separation --with-acquisition` runs those two in one process.
+"""
 
 import os
 import pkgutil
@@ -25,11 +28,24 @@ def main() -> int:
         return 2
     # The matrices are small: BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return run(lambda: pkgutil.resolve_name(f"{__package__}.{NODES[sys.argv[1]]}")())
+    if sys.argv[1:3] == ["separation", "--with-acquisition"]:
+        return run(_capture_and_separation)
+    return run(lambda: [_class_of(sys.argv[1])()])
 
 
-def run(create: Callable[[], Any]) -> int:
-    """Spin the node that `create` returns, until a signal comes or the node is done.
+def _class_of(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__package__}.{NODES[name]}")
+
+
+def _capture_and_separation() -> list[Any]:
+    acquisition = _class_of("acquisition")()
+    return [acquisition, _class_of("separation")(acquisition.microphones)]
+
+
+def run(create: Callable[[], list[Any]]) -> int:
+    """Spin the nodes that `create` returns, until a signal comes or one of them is done.
+
+    They are closed in their order, and the last one does the spinning.
 
     rclpy's own handler ends the context at once, and a node could then neither finish its block
     nor publish what it still holds. So signals are blocked, and a thread waits for them.
@@ -50,22 +66,26 @@ def run(create: Callable[[], Any]) -> int:
         print(f"robobss-node: check the arguments and parameter files: {error}", file=sys.stderr)
         return 1
     executor = SingleThreadedExecutor()
-    node = create()
-    executor.add_node(node)
+    nodes = create()
+    for node in nodes:
+        executor.add_node(node)
 
     def stop_on_signal() -> None:
         signal.sigwait(stop_signals)
-        node.stop()
+        nodes[0].stop()
 
     threading.Thread(target=stop_on_signal, daemon=True).start()
     try:
-        node.try_start()
-        while not node.stopping.is_set():
-            node.spin_once(executor)
+        for node in reversed(nodes):  # whoever listens is ready first
+            node.try_start()
+        while not any(node.stopping.is_set() for node in nodes):
+            nodes[-1].spin_once(executor)
     finally:
-        node.stop()
-        node.close()
+        for node in nodes:
+            node.stop()
+            node.close()
         time.sleep(_LAST_WORDS)
-        node.destroy_node()
+        for node in nodes:
+            node.destroy_node()
         rclpy.shutdown()
     return 0

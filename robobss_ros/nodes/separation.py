@@ -17,6 +17,7 @@ from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.compiler import Compiler
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.load import Load
+from robobss_ros.nodes.local_audio import LocalInlet, LocalOutlet
 from robobss_ros.nodes.robot_topics import RobotTopics
 from robobss_ros.nodes.separation_health import Losses, attention_health, engine_health, load_health
 from robobss_ros.nodes.session import Session
@@ -34,10 +35,14 @@ _MARKS = ("attend", "background")
 
 
 class Separation(BaseNode[SeparationParameters]):
-    """Runs a `Session` for as long as the input's rate and channel count stay the same."""
+    """Runs a `Session` for as long as the input's rate and channel count stay the same.
 
-    def __init__(self) -> None:
+    `local` is the outlet of an acquisition node in this process.
+    """
+
+    def __init__(self, local: LocalOutlet | None = None) -> None:
         super().__init__("separation", SeparationParameters)
+        self._local = local
         self._session: Session | None = None
         self._load, self._losses = Load(), Losses()
         self._backlog = Backlog(self._load)
@@ -47,7 +52,6 @@ class Separation(BaseNode[SeparationParameters]):
         self._serve_at = self._retry_at = self._block_seconds = 0.0
         self._latency: float | None = None  # of one block a second
         self._first_marks: dict[str, str] = {}  # as the session began
-        self._endpoints: list[AudioInlet | RobotTopics | StreamTopics] = []
 
     def start(self) -> None:
         self._compiler.require_kernels()
@@ -92,7 +96,7 @@ class Separation(BaseNode[SeparationParameters]):
             depth = self.settings.queue_depth + self._input.waited
             self._backlog.add(blocks, depth, running=bool(self._session))
         if len(waiting) > 1 or time.monotonic() >= self._serve_at:
-            serve(self, executor)
+            serve(executor)
             self._streams.count_subscribers()
             self._serve_at = time.monotonic() + _SERVING_PERIOD
         if waiting:
@@ -101,6 +105,10 @@ class Separation(BaseNode[SeparationParameters]):
             self._streams.hush(self._session.end_turns())
 
     def tick(self) -> None:
+        if isinstance(self._input, LocalInlet) and not self._is_local(self.settings):
+            self._input.close()
+            self._backlog.blocks.extend(self._input.take())
+            self._input = self._listen(self.settings)
         self._input.refresh()
         self._robot.refresh()
         self._streams.announce()
@@ -139,14 +147,22 @@ class Separation(BaseNode[SeparationParameters]):
             check_name(name or MICROPHONES)
         if settings.loudspeaker_topic and settings.loopback_channel >= 0:
             raise InputError("Set loopback_channel or loudspeaker_topic, but not both.")
-        fallback = configured_format(settings)
-        for endpoint in self._endpoints:
+        configured_format(settings)  # a bad one is refused while the old topics still stand
+        for endpoint in (self._streams, self._robot, self._input) if self.started else ():
             endpoint.close()
-        self._streams = StreamTopics(self, settings)
-        self._robot = RobotTopics(self, settings, settings.state)
+        self._streams: StreamTopics = StreamTopics(self, settings)
+        self._robot: RobotTopics = RobotTopics(self, settings, settings.state)
+        self._input: AudioInlet | LocalInlet = self._listen(settings)
+
+    def _is_local(self, settings: SeparationParameters) -> bool:
+        topic = self.resolve_topic_name(settings.input_topic or MICROPHONES)
+        return bool(self._local and self._local.is_all_of(topic))
+
+    def _listen(self, settings: SeparationParameters) -> AudioInlet | LocalInlet:
+        if self._local and self._is_local(settings):
+            return LocalInlet(self._local, settings.queue_depth)
         topic = settings.input_topic or MICROPHONES
-        self._input = AudioInlet(self, topic, settings.queue_depth, fallback)
-        self._endpoints = [self._streams, self._robot, self._input]
+        return AudioInlet(self, topic, settings.queue_depth, configured_format(settings))
 
     def _engine(self, settings: SeparationParameters) -> Settings:
         running = self._session.pipeline.settings if self._session else None

@@ -79,10 +79,10 @@ class _Unserved(MutuallyExclusiveCallbackGroup):
         return False
 
 
-def serve(node: Node, executor: Executor) -> None:
-    """Run the node's timers and services that are ready, and wait for none."""
+def serve(executor: Executor) -> None:
+    """Run the timers and services that are ready, and wait for none."""
     with suppress(TimeoutException):
-        for _ in range(_MOST_CALLS if has_calls(node) else 0):
+        for _ in range(_MOST_CALLS if any(map(has_calls, executor.get_nodes())) else 0):
             handler, _, _ = executor.wait_for_ready_callbacks(timeout_sec=0)
             handler()
             handler.result()

@@ -48,6 +48,35 @@ def test_graph_scores_and_keeps_the_streams(graph, package, gss, scene, mixture,
     np.testing.assert_allclose(written, separate(mixture, 16000, **gss)[:, 1], rtol=0, atol=1e-6)
 
 
+def test_one_process_separates_the_same_and_still_publishes_the_microphones(
+    ros, graph, gss, scene, mixture
+):
+    from audio_common_msgs.msg import AudioDataStamped
+
+    command = [sys.executable, "-m", "robobss_ros.nodes", "separation", "--with-acquisition"]
+    source = {"file": scene / "mix.wav", "wait_for_subscribers": 2, "at_end": "exit"}
+    stream, both = (
+        ros.Stream(graph),
+        graph.start("", command, output_format="F32LE", **gss, **source),
+    )
+    graph.wait_to_hear("separation: input", "No audio from acquisition")
+    assert graph.node.count_subscribers("/robot/audio/audio_stamped") == 0
+    assert graph.get("acquisition", "at_end") == "exit"
+    microphones = graph.collect(AudioDataStamped, "audio/audio_stamped")
+    graph.wait(lambda: stream.ended() and microphones and both.popen.poll() == 0)
+    np.testing.assert_allclose(stream.audio, separate(mixture, 16000, **gss)[:, 0], atol=1e-6)
+
+    # Another node's audio on that topic is still heard.
+    graph.start("", command, output_format="F32LE", **gss)
+    graph.wait_to_hear("separation: input", "No audio from acquisition")
+    stream.messages.clear()
+    other = ros.Microphones(graph)
+    other.announce(8)
+    other.connect(subscribers=2)
+    other.play(mixture[:8000])
+    graph.wait(lambda: stream.messages)
+
+
 def test_evaluation_without_references_completes_its_files_on_sigint(graph, gss, scene, tmp_path):
     from std_msgs.msg import String
 
