@@ -40,6 +40,10 @@ class Separation(BaseNode[SeparationParameters]):
     `local` is the outlet of an acquisition node in this process.
     """
 
+    _streams: StreamTopics
+    _robot: RobotTopics
+    _input: AudioInlet | LocalInlet
+
     def __init__(self, local: LocalOutlet | None = None) -> None:
         super().__init__("separation", SeparationParameters)
         self._local = local
@@ -150,9 +154,9 @@ class Separation(BaseNode[SeparationParameters]):
         configured_format(settings)  # a bad one is refused while the old topics still stand
         for endpoint in (self._streams, self._robot, self._input) if self.started else ():
             endpoint.close()
-        self._streams: StreamTopics = StreamTopics(self, settings)
-        self._robot: RobotTopics = RobotTopics(self, settings, settings.state)
-        self._input: AudioInlet | LocalInlet = self._listen(settings)
+        self._streams = StreamTopics(self, settings)
+        self._robot = RobotTopics(self, settings, settings.state)
+        self._input = self._listen(settings)
 
     def _is_local(self, settings: SeparationParameters) -> bool:
         topic = self.resolve_topic_name(settings.input_topic or MICROPHONES)
