@@ -5,6 +5,8 @@ from pathlib import Path
 from setuptools import find_namespace_packages, setup
 
 PACKAGE = "robobss_ros"
+# scripts/install keeps the libraries here. The nodes need this Python, whichever runs colcon.
+ROBOT_PYTHON = Path(".venv-robot/bin/python").absolute()
 
 
 def files(folder, pattern):
@@ -25,6 +27,7 @@ setup(
         # bin/ as usual, and lib/ gets a one-line starter for each node.
         (f"lib/{PACKAGE}", files("resource/libexec", "*")),
     ],
+    options={"build_scripts": {"executable": str(ROBOT_PYTHON)}} if ROBOT_PYTHON.exists() else {},
     entry_points={
         "console_scripts": [
             f"robobss = {PACKAGE}.cli.main:main",

@@ -43,11 +43,11 @@ def prepare(folder):
     for name in ("wheel", "git"):
         shell(f"'{sys.executable}' -m venv {name}", folder, bare)
     shell(
-        "wheel/bin/pip wheel -q --no-deps ./source && wheel/bin/pip install -q ./*.whl",
+        "wheel/bin/pip wheel -q --no-deps ./source\nwheel/bin/pip install -q $(ls *.whl)[desktop]",
         folder,
         bare,
     )
-    shell("git/bin/pip install -q git+file://$PWD/source", folder, bare)
+    shell('git/bin/pip install -q "robobss_ros[desktop] @ git+file://$PWD/source"', folder, bare)
     shell(
         f"'{sys.executable}' -m colcon build --base-paths source --install-base colcon", folder, ros
     )

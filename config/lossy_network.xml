@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS settings for audio over Wi-Fi. Name this file in FASTRTPS_DEFAULT_PROFILES_FILE on
+<!-- Fast DDS 2 settings for audio over Wi-Fi. Name this file in FASTRTPS_DEFAULT_PROFILES_FILE on
      both machines. docs/integration.md says why. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <participant profile_name="lossy_network" is_default_profile="true">

@@ -13,6 +13,12 @@ _REMEDIES = {
     errno.ENOTDIR: _FILE_IN_THE_WAY,
     errno.ENOSPC: "Free some space, or choose another place.",
 }
+DESKTOP = ("jinja2", "matplotlib", "pyroomacoustics")
+"""The libraries of the extra `desktop`, which a robot does without."""
+GET_DESKTOP = (
+    "comes with the extra `desktop`. In the checkout, run `pip install '.[desktop]'`, or on a "
+    "robot `scripts/install --desktop`."
+)
 
 
 def explain(error: Exception) -> str:

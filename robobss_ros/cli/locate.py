@@ -1,10 +1,12 @@
 """`robobss locate`: where the talkers in a recording are."""
 
 import argparse
+import importlib.util
 from pathlib import Path
 
 from robobss_ros.atomic import replacing
 from robobss_ros.cli import options
+from robobss_ros.cli.failures import GET_DESKTOP
 from robobss_ros.errors import InputError
 
 TABLE, PLOT = "directions.csv", "directions.png"
@@ -68,7 +70,11 @@ def run(args: argparse.Namespace) -> None:
         options.note(note)
     print(survey.summary())
     if args.output:
-        with replacing(args.output / TABLE) as table, replacing(args.output / PLOT) as plot:
+        with replacing(args.output / TABLE) as table:
             survey.write_table(table)
+        if not importlib.util.find_spec("matplotlib"):
+            options.note(f"Wrote {args.output / TABLE}. The plot {GET_DESKTOP}")
+            return
+        with replacing(args.output / PLOT) as plot:
             survey.write_plot(plot, recording.duration)
         print(f"Wrote {args.output / TABLE} and {args.output / PLOT}.")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from robobss_ros import __version__
 from robobss_ros.atomic import sparing
-from robobss_ros.cli.failures import explain
+from robobss_ros.cli.failures import DESKTOP, GET_DESKTOP, explain
 from robobss_ros.errors import InputError
 from robobss_ros.io.folders import recording_files
 
@@ -89,13 +89,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = _attach_negative_values(sys.argv[1:] if arguments is None else arguments)
     if arguments is None:
         _own_the_process()
-    args = _parser(words[0] if words else None).parse_args(words)
     logging.basicConfig(format="robobss: %(message)s")
     try:
+        args = _parser(words[0] if words else None).parse_args(words)
         with sparing(_inputs(args)):
             args.run(args)
     except (InputError, OSError) as error:
         print(f"robobss: {explain(error)}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        if (library := str(error.name).partition(".")[0]) not in DESKTOP:
+            raise
+        print(f"robobss: This needs {library}, which {GET_DESKTOP}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
