@@ -71,8 +71,7 @@ def check(folder, name, activate, env):
         lines = run("robobss demo")[0].splitlines()
         how = "`ros2 launch`" if any("[launch]" in line for line in lines) else "`robobss-node`"
         demo = (
-            ", ".join(line.split()[2] for line in lines if line.startswith("Talker"))
-            + f" dB, by {how}"
+            next(line for line in lines if line.startswith("Heard")).split(",")[0] + f", by {how}"
         )
     return [name, f"{first:.1f}", f"{second:.1f}", demo]
 

@@ -201,7 +201,7 @@ def main():
     write_results(
         "live_faults",
         "Faults on live nodes",
-        "The demo's scene plays in real time into `auto`, and each fault strikes after 2 s. Output "
+        "Two-talker audio plays in real time into `auto`, and each fault strikes after 2 s. Output "
         f"is placed by its stamps, and scored over {SCORED:g} s that start {RECOVERY:g} s after "
         "audio flows again, against the same seconds of an undisturbed run.",
         table(["Fault", "Counted", "Warned", "SDR change (dB)", "Memory change (MB)"], rows),

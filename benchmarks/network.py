@@ -122,7 +122,7 @@ def main():
         "network",
         "Two machines",
         "Acquisition and separation (`auto`) run in two network namespaces, joined by a virtual "
-        "Ethernet link. Each row is one pass of the demo's 12 s scene.",
+        "Ethernet link. Each row is one pass of a 12 s two-talker scene.",
         *sections,
     )
 

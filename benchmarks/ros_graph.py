@@ -21,11 +21,13 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter, parameter_value_to_python
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from benchmarks.measure import ROBOBSS
+from robobss_ros.evaluation.scene_folder import SceneFolder
+from robobss_ros.evaluation.simulation.catalogue import drive_off
 from robobss_ros.io.messages import stamp_of
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.nodes.topics import time_message
 from robobss_ros.pipeline.warmup import compile_kernels, kernels_cached
+from robobss_ros.settings import Settings
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 ROOT = Path(__file__).parents[1]
@@ -251,9 +253,9 @@ class Stream:
 
 
 def demo_files(folder):
-    """Write the demo's scene and noise model into `folder`, and compile the kernels."""
+    """Write a scene of two talkers and its noise model into `folder`, and compile the kernels."""
     if not kernels_cached():
         compile_kernels()
-    command = [*ROBOBSS, "demo", "--prepare", "--output", folder]
-    subprocess.run(command, check=True, capture_output=True, cwd=ROOT)
-    return folder / "scene"
+    scene = SceneFolder(drive_off().write(folder / "scene"))
+    scene.trained(Settings(), scene.path / "noise.npz")
+    return scene.path

@@ -55,7 +55,7 @@ def main():
     write_results(
         "soak",
         "Live soak",
-        "The demo's 12 s scene loops in real time over DDS: 8 microphones, 16 ms blocks, `auto` "
+        "A 12 s two-talker scene loops in real time over DDS: 8 microphones, 16 ms blocks, `auto` "
         "with tracking, a noise model and motion. The last three columns are resident memory.",
         table([*header, *(f"{name} (MB)" for name in NODES)], rows),
         arguments=f"--minutes {minutes:g}",

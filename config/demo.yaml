@@ -3,8 +3,7 @@
 /**/acquisition:
   ros__parameters:
     file: scene/mix.wav
-    reference_file: scene/dry.wav
-    # The robot stands, drives off in mid-sentence at 4 s, and slows down at 8 s.
+    # The robot drives off in mid-sentence at 5 s, turns left at 9 s, and stops at 14.5 s.
     motion_file: scene/motion.csv
     # The separation and evaluation nodes.
     wait_for_subscribers: 2
@@ -13,7 +12,6 @@
   ros__parameters:
     method: auto
     array: scene/array.yaml
-    directions: "45,135"
     noise_model: scene/noise.npz
     output_format: F32LE
 

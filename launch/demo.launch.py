@@ -1,4 +1,4 @@
-"""All four nodes on a simulated scene. `robobss demo` launches this."""
+"""All four nodes on a simulated dialogue. `robobss demo` launches this."""
 
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, Shutdown
 from launch.substitutions import LaunchConfiguration, PathJoinSubstitution

@@ -108,7 +108,9 @@ SUBSCRIBED = {
     "training. It reads the model's path and the motion settings from `separation`, so it must see "
     "the same files. It sets `state` and `state_stamp` there.",
     "evaluation": "It subscribes to `separated/source_<k>/audio_stamped`, to `input_topic`, and to "
-    "`reference/audio_stamped`. With no reference it reports the correlation between streams.",
+    "`reference/audio_stamped`. With no reference it reports the correlation between streams. "
+    "With an `output`, it also takes `separated/utterances` and `/tf`, and logs who spoke when and "
+    "from where.",
 }
 
 GROUPS = {

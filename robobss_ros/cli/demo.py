@@ -1,8 +1,8 @@
-"""`robobss demo`: the four nodes on a simulated scene, over DDS on this machine."""
+"""`robobss demo`: the four nodes on a simulated dialogue, over DDS on this machine."""
 
 import argparse
 import importlib.util
-import json
+import math
 import os
 import random
 import shutil
@@ -17,6 +17,7 @@ from pathlib import Path
 from robobss_ros.atomic import replacing
 from robobss_ros.cli.options import note
 from robobss_ros.errors import InputError
+from robobss_ros.io.result_folder import UTTERANCES
 
 _NODES = ("basis_manager", "evaluation", "separation", "acquisition")
 _PATIENCE = 180.0  # s, once the kernels are compiled
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         default=Path("demo_output"),
         metavar="DIR",
-        help="For the WAV files.",
+        help="For the utterances and streams.",
     )
     parser.add_argument(
         "--prepare",
@@ -59,16 +60,41 @@ def run(args: argparse.Namespace) -> None:
         _run_until_one_ends(commands, folder)
         if not (folder / "summary.json").is_file():
             raise InputError("The nodes gave no result. Their messages above say why.")
-        scores = json.loads((folder / "summary.json").read_text())
+        account = _account(folder)
         _keep(folder, args.output)
-    print()
-    for talker, (stream, gain) in enumerate(zip(scores["stream"], scores["sdr_gain"], strict=True)):
-        print(f"Talker {talker}: {gain:+.1f} dB in {args.output / f'source_{stream}.wav'}")
-    print(f"Compare them with {args.output / 'microphone.wav'}.")
+    print(f"\n{account}\nListen to {args.output / UTTERANCES}/, and to microphone.wav beside it.")
+
+
+def _account(folder: Path) -> str:
+    """The utterances that came over DDS, each beside the script's turn that it holds."""
+    from robobss_ros.evaluation.pieces import read_pieces
+    from robobss_ros.evaluation.runs import Truth, load_run
+    from robobss_ros.evaluation.scene_folder import SceneFolder
+    from robobss_ros.evaluation.tables import markdown
+    from robobss_ros.evaluation.turn_scores import judge
+
+    scene = SceneFolder(folder / "scene")
+    truth = Truth([scene.path / "dry.wav"], [scene.path / "mix.wav"], turns=scene.turns())
+    run = load_run(folder, truth)
+    pieces = read_pieces(folder, run).get(UTTERANCES, [])
+    tally = judge(run, run.turns, pieces)
+    rows = [["When (s)", "Who", "From", "In the script"]]
+    for index, piece in enumerate(pieces):
+        turns = [verdict.turn for verdict in tally.verdicts if index in verdict.pieces]
+        script = [f"{'ABC'[turn.talker]} at {turn.azimuth:.0f}°: {turn.text}" for turn in turns]
+        when = f"{piece.start / run.rate:4.1f} to {piece.stop / run.rate:4.1f}"
+        where = "" if math.isnan(piece.azimuth) else f"{piece.azimuth:.0f}°"
+        rows.append([when, f"person_{piece.person}", where, " ".join(script) or "Nobody"])
+    heard = sum(verdict.heard for verdict in tally.verdicts)
+    return (
+        f"{markdown(rows)}\nHeard {heard} of {len(run.turns)} turns, "
+        f"{tally.right_person} under the right person, with an SDR gain of "
+        f"{tally.figures()['sdr_gain']:+.1f} dB."
+    )
 
 
 def _keep(folder: Path, output: Path) -> None:
-    for path in [*folder.glob("*.*"), *folder.glob("scene/*")]:
+    for path in [*folder.glob("*.*"), *folder.glob("scene/*"), *folder.glob(f"{UTTERANCES}/*")]:
         with replacing(output / path.relative_to(folder)) as copy:
             shutil.copyfile(path, copy)
 
@@ -87,10 +113,10 @@ def _parameter_file() -> str:
 
 def _prepare(scene: Path) -> None:
     from robobss_ros.cli.main import main
-    from robobss_ros.evaluation.demo_scene import write_demo_scene
+    from robobss_ros.evaluation.demo_scene import demo_scene
 
-    note("Simulating two talkers and a robot, and learning the robot's noise.")
-    write_demo_scene(scene)
+    note("Simulating three people and a robot that drives, and learning the robot's noise.")
+    demo_scene().write(scene)
     words = ["train", scene / "calibration.wav", "--motion", scene / "calibration_motion.csv"]
     if main([str(word) for word in (*words, "--output", scene / "noise.npz")]):
         raise InputError("The demo's noise model could not be made.")

@@ -1,29 +1,30 @@
-"""The demo's scene: two people talk at once to a robot that drives off mid-sentence."""
+"""The demo's scene: three people take turns to speak to a robot that drives among them."""
 
-from pathlib import Path
+import numpy as np
 
 from robobss_ros.evaluation.scene import Scene
+from robobss_ros.evaluation.simulation.dialogue import say, stage
 from robobss_ros.evaluation.simulation.motors import Drive
-from robobss_ros.evaluation.simulation.robot import Talker, simulate
-
-DIRECTIONS = (45.0, 135.0)
-SECONDS = 12.0
+from robobss_ros.evaluation.simulation.rooms import ring
+from robobss_ros.evaluation.simulation.speech import calls, sentences
 
 
 def demo_scene() -> Scene:
-    """12 s on a ring of 8 microphones. The robot stands, drives from 4 s, and slows at 8 s."""
-    return simulate(
-        [
-            Talker("ljspeech", DIRECTIONS[0], start=0.2, first=2),
-            Talker("john", DIRECTIONS[1], start=0.5),
-        ],
-        SECONDS,
-        drives=[Drive(4), Drive(4, 0.5), Drive(4, 0.2)],
-        snr=3,
-        calibration=[Drive(4), Drive(4, 0.2), Drive(4, 0.5)],
+    """19 s on a ring of 8 microphones, with two short calls and an interruption."""
+    places = np.array([[2.4, -1.0, 0.9], [0.3, 1.9, 1.0], [-0.3, -1.3, 0.6]])
+    script = [
+        (0, calls("ljspeech")[1], 1.0),
+        (0, sentences("ljspeech")[2], 2.7),
+        (1, sentences("john")[0], 6.1),
+        (2, sentences("cori")[3], 9.5),
+        (0, sentences("ljspeech")[5], 11.4),
+        (1, calls("john")[0], 14.0),
+        (2, sentences("cori")[5], 15.2),
+    ]
+    return stage(
+        [say(talker, said, start, places[talker]) for talker, said, start in script],
+        19,
+        microphones=ring(),
+        drives=[Drive(5), Drive(4, 0.3), Drive(2, 0, 0.6), Drive(3.5, 0.25), Drive(4.5)],
+        snr=8,
     )
-
-
-def write_demo_scene(folder: Path) -> Path:
-    """Write `demo_scene` as a scene folder, and return the folder."""
-    return demo_scene().write(folder)

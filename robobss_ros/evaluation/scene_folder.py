@@ -103,6 +103,15 @@ class SceneFolder:
             changes["ignored_sectors"] = sectors
         return base.updated(changes)
 
+    def trained(self, settings: Settings, model: Path, noise: Path | None = None) -> Settings:
+        """`settings` with a `model` of the calibration, if any, or of the mixture's own `noise`."""
+        if not (calibration := noise or self.file("calibration.wav")):
+            return settings
+        take = open_recording(calibration, settings)
+        motion = self.file("motion.csv" if noise else "calibration_motion.csv")
+        train_on([take], [motion_of(take, motion)], settings)[0].save(model)
+        return settings.updated({"noise_model": model})
+
     def separate(
         self, settings: Settings, batch: bool = False, noise: Path | None = None
     ) -> tuple[Run, list[str]]:
@@ -112,12 +121,7 @@ class SceneFolder:
         """
         mixture = self.sound("mix.wav")
         with tempfile.TemporaryDirectory() as scratch:
-            if calibration := noise or self.file("calibration.wav"):
-                take = open_recording(calibration, settings)
-                motion = self.file("motion.csv" if noise else "calibration_motion.csv")
-                model = Path(scratch, "model.npz")
-                train_on([take], [motion_of(take, motion)], settings)[0].save(model)
-                settings = settings.updated({"noise_model": model})
+            settings = self.trained(settings, Path(scratch, "model.npz"), noise)
             pipeline = Pipeline(settings, mixture.rate, mixture.channels, batch)
         outputs = replay(mixture, pipeline, motion_of(mixture, self.file("motion.csv")))
         streams = np.concatenate([output.audio for output in outputs])

@@ -29,6 +29,10 @@ class Track:
     def start(self) -> int:
         return self._blocks[0][0] if self._blocks else self.end
 
+    def index(self, stamp: int) -> int:
+        """Where a recent stamp falls."""
+        return self.end - self._timeline.position + round(self._timeline.seconds(stamp) * self.rate)
+
     def add(self, block: Block) -> None:
         """A block with no samples marks the end. One after a clock jump replaces what is held."""
         self.ended = not len(block.audio)
@@ -64,17 +68,17 @@ class Alignment:
     def __init__(self, streams: list[Track], others: list[Track]) -> None:
         self._streams, self._tracks = streams, streams + others
         self._rate = streams[0].rate
-        self._position = min(track.start for track in streams)
+        self.position = min(track.start for track in streams)
 
     def take(self, everything: bool = False) -> list[np.ndarray]:
         """What every track has covered since the last call, one array each, streams first."""
         newest = max(track.end for track in self._streams)
-        if not -_PATIENCE <= (newest - self._position) / self._rate <= MAX_GAP:
-            self._position = max(self._streams, key=lambda track: track.end).start  # a new clock
+        if not -_PATIENCE <= (newest - self.position) / self._rate <= MAX_GAP:
+            self.position = max(self._streams, key=lambda track: track.end).start  # a new clock
         stop = max(min(track.end for track in self._tracks), newest - round(_PATIENCE * self._rate))
-        start = self._position
-        self._position = max(start, newest if everything else stop)
-        parts = [track.read(start, self._position) for track in self._tracks]
+        start = self.position
+        self.position = max(start, newest if everything else stop)
+        parts = [track.read(start, self.position) for track in self._tracks]
         for track in self._tracks:
-            track.forget(self._position)
+            track.forget(self.position)
         return parts

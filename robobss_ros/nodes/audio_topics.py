@@ -26,6 +26,7 @@ MICROPHONES = "audio/audio_stamped"
 SELF_DESCRIBING = hasattr(audio_msgs, "AudioStamped")
 _NAMES = ("AudioStamped", "Audio") if SELF_DESCRIBING else ("AudioDataStamped", "AudioData")
 _KINDS = tuple(f"audio_common_msgs/msg/{name}" for name in _NAMES)
+STAMPED = _KINDS[0]
 INFO = "audio_common_msgs/msg/AudioInfo"
 DEPTH = 400  # messages; more than the 3 s for which DDS may leave a subscriber unconnected
 _INFO_PATIENCE = 6.0  # s for which blocks wait for an AudioInfo; audio_capture's come every 5 s

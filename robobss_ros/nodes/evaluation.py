@@ -1,6 +1,7 @@
 """The evaluation node: scores the separated streams as they come, and keeps them as files."""
 
 import json
+import math
 import time
 
 from std_msgs.msg import String
@@ -15,6 +16,7 @@ from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
 from robobss_ros.nodes.scoring import Scoring
 from robobss_ros.nodes.topics import Inlet, check_name, publisher
+from robobss_ros.nodes.utterance_inlet import UtteranceInlet
 from robobss_ros.settings.engine import MOST_MICROPHONES
 from robobss_ros.settings.nodes import EvaluationParameters
 
@@ -23,6 +25,7 @@ _DEPTH = 2000  # scoring comes in bursts
 _USUAL_STREAMS = 4  # subscribed to before they show, so that their start is not missed
 _ROLL_CALL = 1.0  # s of audio by which every topic of a run must be in the graph
 _LAST_CALL = 8.0  # s of audio by which the microphones, and each topic in the graph, must have come
+_TRAIL = 0.3  # s by which the last utterances, which are long messages, may trail the streams
 _LATE = 0.1  # s by which the streams may start after the microphones
 
 _GAPS = (
@@ -44,6 +47,7 @@ class Evaluation(BaseNode[EvaluationParameters]):
         self._recent: Scores = {}
         self._problem = self._warning = self._unwritable = self._reported = ""
         self._streams = 0
+        self._utterances: UtteranceInlet | None = None
         self._ended_at = 0.0  # when streams ended that still wait for another topic
 
     def start(self) -> None:
@@ -110,6 +114,7 @@ class Evaluation(BaseNode[EvaluationParameters]):
         self._streams = streams
 
     def _poll(self, last: bool = False) -> None:
+        self._keep_utterances()
         for name, inlet in self._inlets.items():
             for block in inlet.take(last):
                 self._add(name, block)
@@ -137,6 +142,22 @@ class Evaluation(BaseNode[EvaluationParameters]):
             self._finish()
         if ended and self.settings.at_end == "exit":
             self.stop()
+
+    def _keep_utterances(self) -> None:
+        """They cost `separation` work, so they are asked for only when files are."""
+        if self.settings.output and not self._utterances:
+            self._utterances = UtteranceInlet(self)
+        if not self._utterances:
+            return
+        self._utterances.poll()
+        if scoring := self._scoring:
+            for utterance in self._utterances.take(scoring.index):
+                if utterance.start + len(utterance.audio) <= 0:  # an earlier run's
+                    continue
+                scoring.keep(utterance)
+                time, azimuth = utterance.start / scoring.scorer.rate, utterance.direction[0]
+                where = "" if math.isnan(azimuth) else f", from {math.degrees(azimuth) % 360:.0f}°"
+                self.get_logger().info(f"person_{utterance.person} spoke at {time:.1f} s{where}.")
 
     def _all_present(self) -> bool:
         for inlet in self._inlets.values():
@@ -195,6 +216,9 @@ class Evaluation(BaseNode[EvaluationParameters]):
         return None
 
     def _finish(self) -> None:
+        if self._scoring and self._utterances:
+            time.sleep(_TRAIL)
+        self._keep_utterances()
         scoring, self._scoring, self._recent, self._tracks = self._scoring, None, {}, {}
         if scoring is None:
             return

@@ -14,7 +14,10 @@ from robobss_ros.atomic import replacing
 from robobss_ros.evaluation.metrics import Scores
 from robobss_ros.evaluation.running import Scorer
 from robobss_ros.io.folders import SUMMARY
+from robobss_ros.io.result_folder import UTTERANCES
 from robobss_ros.nodes.alignment import Alignment, Track
+from robobss_ros.pipeline import Utterance
+from robobss_ros.pipeline.tables import UtteranceFiles
 
 _LONGEST = 500_000_000  # samples, which keeps a float WAV under 2 GiB
 _FAILURES = (
@@ -59,12 +62,15 @@ class Scoring:
         names += ["microphone.wav"] if microphone else []
         self.folder: Path | None = None
         self.problem = ""
-        self._output = output
+        self._output, self._first = output, streams[0]
+        self._spoken: UtteranceFiles | None = None
         self._files: list[soundfile.SoundFile] = []
         self._open = ExitStack()
         if output:
             with self._writing(), ExitStack() as stack:
-                self.folder = claim_folder(output, [*names, SUMMARY])
+                self.folder = claim_folder(
+                    output, [*names, SUMMARY, UTTERANCES, f"{UTTERANCES}.csv"]
+                )
                 paths = [stack.enter_context(replacing(self.folder / name)) for name in names]
                 self._files = [
                     stack.enter_context(soundfile.SoundFile(path, "w", rate, 1, "FLOAT"))
@@ -94,12 +100,26 @@ class Scoring:
             for file, part in zip(self._files, parts, strict=False):
                 file.write(part)
 
+    def index(self, stamp: int) -> int:
+        """The sample of the files at which a recent stamp falls."""
+        return self._first.index(stamp) - self._alignment.position + self.scorer.samples
+
+    def keep(self, utterance: Utterance) -> None:
+        """Write an utterance beside the streams, as `robobss separate --utterances` does."""
+        if self.folder and self._files:
+            with self._writing():
+                rate = self.scorer.rate
+                self._spoken = self._spoken or UtteranceFiles(self.folder / UTTERANCES, rate)
+                self._spoken.add(utterance)
+
     def finish(self) -> Scores:
         """Complete the files, and return the scores of the whole run."""
         self.advance(everything=True)
         scores = self.scorer.summary()
         with self._writing():
             self._open.close()
+            if self._spoken:
+                self._spoken.write_list()
             if self.folder:
                 with replacing(self.folder / SUMMARY) as path:
                     summary = {"seconds": self.seconds, **scores}

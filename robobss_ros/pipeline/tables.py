@@ -36,10 +36,11 @@ class UtteranceFiles:
         mono = AudioFormat(self._rate, 1, "F32LE")
         with sound_writer(self._folder / name, mono, samples) as write:
             write(utterance.audio)
+        stream = "" if utterance.stream < 0 else utterance.stream
         row = (
             f"{self._folder.name}/{name},{start / self._rate:.6f},"
             f"{(start + samples) / self._rate:.6f},{utterance.person},"
-            f"{_place(*np.degrees(utterance.direction))},{utterance.stream},"
+            f"{_place(*np.degrees(utterance.direction))},{stream},"
             f"{utterance.track or ''},{utterance.attended:d}\n"
         )
         self._rows.append((start, row))

@@ -121,8 +121,8 @@ class BasisManagerParameters(Group):
 class EvaluationParameters(Group):
     output: str = setting(
         "",
-        "A folder for the streams as WAV files and for summary.json. If it holds such files "
-        "already, a new subfolder is used. Empty writes nothing.",
+        "A folder for the streams and utterances as WAV files, and for summary.json. If it holds "
+        "such files already, a new subfolder is used. Empty writes nothing.",
         live=True,
     )
     microphone: int = setting(

@@ -1,7 +1,9 @@
 """Acquisition, separation and evaluation together, as the demo and the launch files run them."""
 
+import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +14,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from robobss_ros.pipeline import separate
+from robobss_ros.pipeline import Pipeline, separate
+from robobss_ros.settings import Settings
 
 
 def other_message_package():
@@ -46,6 +49,17 @@ def test_graph_scores_and_keeps_the_streams(graph, package, gss, scene, mixture,
     assert min(summary["sdr_gain"]) > 5
     written = soundfile.read(tmp_path / "run_2" / "source_1.wav", dtype="float32")[0]
     np.testing.assert_allclose(written, separate(mixture, 16000, **gss)[:, 1], rtol=0, atol=1e-6)
+    pipeline = Pipeline(Settings(**gss), 16000, 8, utterances=True)
+    spoken = [*pipeline.push(mixture).utterances, *pipeline.flush().utterances]
+    with (tmp_path / "run_2" / "utterances.csv").open() as file:
+        rows = {row["file"]: row for row in csv.DictReader(file)}
+    assert len(rows) == len(spoken) > 1
+    for (name, row), utterance in zip(sorted(rows.items()), spoken, strict=True):
+        assert round(float(row["start"]) * 16000) == utterance.start
+        assert int(row["person"]) == utterance.person
+        assert float(row["azimuth"]) == [45, 135][utterance.stream]
+        kept = soundfile.read(tmp_path / "run_2" / name)[0]
+        np.testing.assert_allclose(kept, utterance.audio, atol=1e-6)
 
 
 def test_one_process_separates_the_same_and_still_publishes_the_microphones(
@@ -132,17 +146,17 @@ def installed_share():
         pytest.skip("needs robobss_ros installed as a ROS package: run scripts/test")
 
 
-def test_demo_prints_each_gain_and_leaves_wav_files(ros, tmp_path):
+def test_demo_prints_who_spoke_and_leaves_wav_files(ros, tmp_path):
     installed_share()
     command = [sys.executable, "-m", "robobss_ros", "demo", "-o", tmp_path]
     demo = subprocess.run(command, capture_output=True, text=True, cwd=ros.ROOT, timeout=300)
     assert demo.returncode == 0, demo.stdout + demo.stderr
-    gains = [
-        float(line.split()[2]) for line in demo.stdout.splitlines() if line.startswith("Talker")
-    ]
-    assert len(gains) == 2
-    assert min(gains) > 6
-    assert soundfile.info(tmp_path / "source_1.wav").duration == pytest.approx(12, abs=0.1)
+    heard, right = re.search(r"Heard (\d) of 7 turns, (\d) under", demo.stdout).groups()
+    assert int(heard) >= 6 and int(right) >= 5, demo.stdout
+    pairs = np.array(re.findall(r"person_\d +\| (\d+)° +\| [ABC] at (\d+)°", demo.stdout), float)
+    assert np.median(np.abs((pairs[:, 0] - pairs[:, 1] + 180) % 360 - 180)) < 8
+    assert len(list(tmp_path.glob("utterances/*.wav"))) >= 6
+    assert soundfile.info(tmp_path / "source_1.wav").duration == pytest.approx(19, abs=0.1)
 
 
 @pytest.mark.parametrize("name", ["robot", "replay"])

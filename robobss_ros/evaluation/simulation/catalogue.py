@@ -85,6 +85,17 @@ def wheels(take: int) -> Scene:
     )
 
 
+def drive_off() -> Scene:
+    """Two people talk at once for 12 s. The robot stands, drives from 4 s, and slows at 8 s."""
+    return simulate(
+        [Talker("ljspeech", 45.0, start=0.2, first=2), Talker("john", 135.0, start=0.5)],
+        12.0,
+        drives=[Drive(4), Drive(4, 0.5), Drive(4, 0.2)],
+        snr=3,
+        calibration=[Drive(4), Drive(4, 0.2), Drive(4, 0.5)],
+    )
+
+
 CATALOGUE: dict[str, Callable[[int], Scene]] = {
     make.__name__: make for make in (clean, three, walking, footfalls, bending, wheels)
 }
