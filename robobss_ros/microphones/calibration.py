@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import scipy.fft
 
+from robobss_ros.microphones.clock_drift import ClockDrift
 from robobss_ros.microphones.equaliser import Correction, Equaliser
 from robobss_ros.microphones.geometry import Array
 from robobss_ros.microphones.polarity import Polarity
@@ -21,8 +22,8 @@ _STRIDE = 4  # of which one frame is heard, while there is little to learn
 class Calibration:
     """Takes conditioned (samples, M) audio, and decides at fixed sample counts.
 
-    Measured transfer functions hold the microphones' differences already, so with them the audio
-    stays as it is.
+    Measured transfer functions hold the microphones' differences already, so with them nothing is
+    corrected.
 
     Attributes:
         correction: what is applied now. It is a new object after each revision.
@@ -37,6 +38,7 @@ class Calibration:
         distances = array.distances if array else np.full((channels, channels), np.inf)
         self.sensitivity = Sensitivity(rate, frame, channels, float(distances.max()))
         self.polarity = Polarity(rate, frame, distances)
+        self.clocks = ClockDrift(rate, frame, distances)
         self.correction = Correction(self.sensitivity.decibels, self.polarity.signs)
         self._equaliser: Equaliser | None = None  # while the microphones need nothing
         self.correction.applied(np.zeros((0, channels)), rate)  # compiles it before it is due
@@ -53,7 +55,8 @@ class Calibration:
     @property
     def faults(self) -> dict[int, str]:
         """What is wrong now with each microphone that no correction mends."""
-        return dict.fromkeys(np.flatnonzero(self.sensitivity.faint).tolist(), "faint")
+        faint = dict.fromkeys(self.sensitivity.faint.nonzero()[0].tolist(), "faint")
+        return faint | dict.fromkeys(self.clocks.adrift, "on another clock")
 
     def push(
         self, audio: np.ndarray, learning: Callable[[int], bool] = lambda _: True
@@ -65,7 +68,7 @@ class Calibration:
         """
         start, done, frame = self._position, 0, len(self._window)
         self._position += len(audio)
-        while self._corrects and self._due - frame < self._position:
+        while self._due - frame < self._position:
             first, end = self._due - frame - start, self._due - start
             part = audio[max(first, 0) : end]
             self._frame[:, max(-first, 0) :][:, : len(part)] = part.T
@@ -93,6 +96,9 @@ class Calibration:
             return not self._heard
         spectra = scipy.fft.rfft(self._frame * self._window)
         elapsed, self._heard = min(self._due - self._heard, self._rate) / self._rate, self._due
+        self.clocks.hear(spectra, live, self._due / self._rate)
+        if not self._corrects:
+            return False
         self.polarity.hear(spectra)
         return self.sensitivity.hear(spectra, live, elapsed)
 

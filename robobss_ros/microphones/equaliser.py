@@ -56,6 +56,12 @@ def _filter(
     left of the change of gain, and each low-pass. A sample that is zero is lost, and stays zero.
     """
     zero = np.float32(0)
+    if not (parts[:, 4:].any() or state.any()):  # the usual case: steady gains alone
+        gains = parts[:, 0].copy()
+        for n in range(len(audio)):
+            for m in range(len(gains)):
+                result[n, m] = gains[m] * audio[n, m]
+        return
     for m in range(audio.shape[1]):
         gain, step1, step2, step3, share1, share2, share3 = parts[m]
         change, state1, state2, state3 = state[m]
@@ -73,6 +79,8 @@ def _filter(
             x, state3 = x + share3 * (state3 + rise), state3 + rise + rise
             result[n, m] = (gain + change) * x
         state[m] = change, state1, state2, state3
+    if not parts[:, 4:].any():
+        state[:, 1:] = 0
 
 
 class Equaliser:

@@ -32,6 +32,7 @@ _STALL = 0.005  # s for which a busy channel must stand still to count as dead a
 _ENOUGH = 4  # other microphones, with which it is better to do without both of two equal ones
 _HISTORY = 2  # windows kept for the spectral tests
 _REST = 4  # windows between spectral tests, unless there is news
+_MASKED = 8  # windows that count as one towards recovery, while sound would hide the hiss
 _LEAST_LEVELS = 32  # a signal of a few quantisation steps has flat tops too
 _OFFSET_WINDOWS = 8  # an offset that lasts this long is no rumble
 
@@ -59,6 +60,7 @@ class Health:
         self._recent = np.zeros((2 * self._cell, channels), np.float32)
         self._tested = -_REST
         self._suspects = np.zeros(channels, bool)
+        self._hiss = np.zeros(channels)  # the treble of each when it last hissed
 
     @property
     def faults(self) -> dict[int, str]:
@@ -127,6 +129,12 @@ class Health:
             CLIPPED: [m for m in np.flatnonzero(signs & FLAT_TOPS).tolist() if self._is_loud(m)],
             DC_OFFSET: np.flatnonzero(self._offset_windows >= _OFFSET_WINDOWS).tolist(),
         }
+        if hissing.any() or any(kind == HISSING for _, kind in self._found):
+            treble = np.linalg.norm(np.diff(self._history[-1], 2, axis=0), axis=0) ** 2
+            self._hiss[hissing] = treble[hissing]
+            for microphone, kind in self._found:
+                masked = kind == HISSING and treble[microphone] > self._hiss[microphone] / 2
+                self._found[microphone, kind] += bool(masked and self._windows % _MASKED)
         return self._update(seen, ageing=1)
 
     def _update(self, seen: dict[str, list[int]], ageing: int) -> bool:

@@ -144,14 +144,14 @@ class Sensitivity:
         """
         tolerance = _APART + _CHANCE / self._opened
         if self._compact:
-            tolerance = _SCATTER / 2 if self.decibels.any() else tolerance - _APART + _TOLERANCE
+            tolerance = _SCATTER if self.decibels.any() else tolerance - _APART + _TOLERANCE
         self._set_gains(-self._centred(self._totals / self._opened), tolerance)
 
     def _set_gains(self, gains: np.ndarray, tolerance: float) -> None:
         errors = np.abs(gains - self.gains)
         if errors.max() > tolerance:
             decibels = self.decibels.copy()
-            wrong = errors > (0 if self._compact else tolerance)
+            wrong = errors > (_SCATTER if self._compact else tolerance)
             decibels[wrong, 0] = gains[wrong]
             self.decibels = np.clip(decibels, -_MOST, _MOST)
 

@@ -9,6 +9,7 @@ from robobss_ros.dsp.echo import EchoCanceller
 from robobss_ros.errors import InputError
 from robobss_ros.io.pcm import check_limits
 from robobss_ros.microphones.channels import microphone_channels
+from robobss_ros.microphones.concealment import Concealment
 from robobss_ros.microphones.geometry import Array
 from robobss_ros.microphones.health import Health
 from robobss_ros.microphones.rotation import Rotation, rotates
@@ -17,8 +18,6 @@ from robobss_ros.settings import Settings
 
 Conditioned = tuple[np.ndarray, list[tuple[int, np.ndarray]]]
 """New (samples, microphones) audio, and each (sample index, healthy mask) change within it."""
-
-_LOUDEST = 1e6  # times full scale; beyond it a sample is garbage, and its square would overflow
 
 
 class FrontEnd:
@@ -34,7 +33,7 @@ class FrontEnd:
         self._in_order = self._map == list(range(channels))
         self.channels = len(self._map)
         self._settings, self._rate, self._stream_channels = settings, rate, channels
-        self._events: Counter[str] = Counter()
+        self._finite, self._finite_played = Concealment(rate, self.channels), Concealment(rate, 1)
         self._health = Health(rate, self.channels, array)
         self._offsets = OffsetRemover(rate, self.channels)
         self._resampler = Resampler(rate, settings.rate, self.channels)
@@ -51,7 +50,8 @@ class FrontEnd:
     @property
     def events(self) -> Counter[str]:
         """How often each thing went wrong with the input."""
-        events = self._events + self._health.events
+        garbage = int(self._finite.counts.sum() + self._finite_played.counts.sum())
+        events = Counter({"samples not finite": garbage}) + self._health.events
         return events + self._echo.events if self._echo else events
 
     @property
@@ -67,14 +67,15 @@ class FrontEnd:
     def push(self, block: np.ndarray, last: bool = False) -> Conditioned:
         """Take (samples, channels) of the input stream."""
         block = self._rotation.push(block, last) if self._rotation else block
-        audio = self._finite(block if self._in_order else block.take(self._map, axis=1))
+        audio = self._finite.push(block if self._in_order else block.take(self._map, axis=1))
         for start, healthy in self._health.push(audio):
             if self._settings.channel_health:
                 self._changes.append((-(-start * self._settings.rate // self._rate), healthy))
         audio, changes = self._mute(self._resampler.push(self._offsets.push(audio), last))
         if self._loopback:
             offsets, resampler = self._loopback
-            played = offsets.push(self._finite(block[:, self._settings.loopback_channel, None]))
+            played = block[:, self._settings.loopback_channel, None]
+            played = offsets.push(self._finite_played.push(played))
             self._canceller().reference.append(resampler.push(played, last)[:, 0])
         return self._echo.push(audio, last) if self._echo else audio, changes
 
@@ -87,9 +88,10 @@ class FrontEnd:
         if self._loopback:
             raise InputError("set loopback_channel or loudspeaker_topic, but not both")
         check_limits(rate, 1, "the loudspeaker's audio")
-        samples = self._finite(np.asarray(samples))
-        mono = samples.mean(axis=1) if samples.ndim > 1 else samples
-        self._canceller().reference.play(time, mono, rate)
+        samples = np.asarray(samples)
+        with np.errstate(invalid="ignore", over="ignore"):
+            mono = samples.mean(axis=1) if samples.ndim > 1 else samples
+        self._canceller().reference.play(time, self._finite_played.push(mono[:, None])[:, 0], rate)
 
     def robot_alone(self) -> list[tuple[int, bool]]:
         """Each new (sample index, flag) change of whether only the robot's own voice is heard."""
@@ -108,14 +110,6 @@ class FrontEnd:
             framing = METHODS[self._settings.method].causal.framing(self._settings, self.channels)
             self._echo = EchoCanceller(framing.rate, self.channels, framing.hop, self._position)
         return self._echo
-
-    def _finite(self, block: np.ndarray) -> np.ndarray:
-        """A float32 copy, with zeros for whatever is not a sample."""
-        if not float(np.vdot(block, block)) < _LOUDEST**2:
-            valid = np.abs(block) < np.float32(_LOUDEST)
-            self._events["samples not finite"] += int(valid.size - valid.sum())
-            block = np.where(valid, block, 0)
-        return np.array(block, np.float32, order="C")
 
     def _mute(self, audio: np.ndarray) -> Conditioned:
         """Zero each microphone for as long as it is left out."""

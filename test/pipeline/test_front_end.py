@@ -63,6 +63,18 @@ def test_garbage_is_counted_and_lost_audio_stays_silent_under_an_offset(near):
     assert misfit(audio[10000:], near[10000:RATE]) < -25
 
 
+def test_a_short_run_of_garbage_in_one_channel_is_bridged_and_a_long_one_is_dead(near):
+    given = near[: 2 * RATE] + np.float32([0, 0.2, 0, 0])
+    clean, _ = condition(given)
+    given[RATE : RATE + 100, 1] = np.nan
+    audio, front = condition(given)
+    assert (front.events["samples not finite"], front.events["dead channels"]) == (100, 0)
+    assert misfit(audio[RATE:], clean[RATE:]) < -20
+    assert np.array_equal(condition(given, block=37)[0], audio)
+    given[RATE:, 1] = np.nan
+    assert condition(given)[1].faults[1].endswith("dead")
+
+
 def test_a_faulty_microphone_is_zeroed_unless_health_is_off(near):
     given = soxr.resample(near[:RATE], RATE, 48000)
     given[24000:, 1] = 0.005
