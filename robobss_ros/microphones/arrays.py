@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from robobss_ros.microphones.presets import PRESETS
 from robobss_ros.settings.inputs import InputSettings
 
 _KEYS = ("microphones", "channel_map", "channels", "rate", "device", "name")
+_OTHER_BASE = re.compile(r"[-+]?(0\d+|\d+(:\d+)+)$")  # 8 or 60, or what follows a decimal comma
 
 
 def load_array(settings: InputSettings) -> Array | None:
@@ -70,9 +72,25 @@ def read_array(name: str | Path, frames: tuple[str, ...] = (), base: str = "") -
     return _read_yaml(path)
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses what YAML reads without a word, and not as it was meant."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if isinstance(node, yaml.MappingNode):
+            keys = [key.value.lower() for key, _ in node.value if isinstance(key.value, str)]
+            if len(set(keys)) < len(keys):
+                raise ValueError("it gives a key twice; keep one")
+        elif isinstance(node, yaml.ScalarNode) and not node.style and _OTHER_BASE.match(node.value):
+            raise ValueError(
+                f"line {node.start_mark.line + 1} holds {node.value}; write numbers with decimal "
+                "points, and with no leading zero or colon"
+            )
+        return super().construct_object(node, deep)
+
+
 def _read_yaml(path: Path) -> Array:
     try:
-        content: Any = yaml.safe_load(parsing.read_bytes(path))
+        content: Any = yaml.load(parsing.read_bytes(path), _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     fields = {str(k).lower(): v for k, v in content.items()} if isinstance(content, dict) else {}

@@ -213,3 +213,17 @@ def test_a_key_left_empty_takes_its_default(tmp_path):
     (tmp_path / "a.yaml").write_text("microphones: [[0, 0, 0], [0.1, 0, 0]]\ndevice:\nrate:\n")
     array = read_array(tmp_path / "a.yaml")
     assert (array.device, array.rate) == ("", 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("microphones: [[0, 0, 0], [0,05, 0]]", "line 1 holds 05"),
+        ("microphones: [[0, 0, 0], [0.1, 0, 0]]\nchannel_map: [1, 010]", "line 2 holds 010"),
+        ("microphones: [[0, 0, 0], [0.1, 0, 0]]\nMicrophones: [[0, 0, 0], [1, 0, 0]]", "twice"),
+    ],
+)
+def test_yaml_that_would_be_misread_is_refused(tmp_path, text, cause):
+    (tmp_path / "array.yaml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_array(tmp_path / "array.yaml")
