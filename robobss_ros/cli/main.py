@@ -21,7 +21,7 @@ VERBS = {
     "separate": "write one stream per talker from recordings or bags",
     "train": "learn the robot's own noise from recordings of it moving",
     "locate": "list and plot where the talkers are",
-    "check": "find faulty channels in a recording or a device",
+    "check": "find faulty channels, or set up a robot and write its parameter file",
     "devices": "list the capture devices and what they support",
     "export": "get the audio out of a bag",
     "evaluate": "score separated streams",

@@ -10,6 +10,7 @@ from typing import Any
 from robobss_ros.errors import InputError
 from robobss_ros.io.pcm import AudioFormat
 from robobss_ros.microphones.geometry import Array
+from robobss_ros.microphones.presets import PRESETS, is_named_like, presets_for
 from robobss_ros.settings.inputs import InputSettings
 
 USUAL_RATES = (8000, 16000, 22050, 32000, 44100, 48000, 88200, 96000)
@@ -44,6 +45,11 @@ class Device:
     name: str
     channels: int  # at most
     rate: int  # by default
+
+    @property
+    def lasting_name(self) -> str:
+        """Its name without ALSA's card number, which may change at the next boot."""
+        return re.sub(r" \(hw:\d+,\d+\)$", "", self.name)
 
     def rates(self) -> list[int]:
         """The usual rates at which it opens."""
@@ -94,12 +100,19 @@ def list_devices() -> list[Device]:
     ]
 
 
-def find_device(name: str) -> Device:
-    """The device with this number or name, or the only one with it as a part of its name."""
+def find_device(name: str, preset: str = "") -> Device:
+    """The device with this number or name, or the only one with it as a part of its name.
+
+    It is refused if its name shows that it is another array than the `preset`.
+    """
     devices = list_devices()
     found = [device for device in devices if name in (device.name, str(device.index))]
     if not found and not name.isdigit():
         found = [device for device in devices if name.casefold() in device.name.casefold()]
+    if preset and name == PRESETS[preset].device:
+        found = [device for device in devices if preset in presets_for(device.name)] or found
+    for device in found if preset else ():
+        _check_preset(device, preset)
     if len(found) > 1:
         names = "; ".join(device.name for device in found)
         raise InputError(f"{name!r} fits several devices ({names}); set device to one of them")
@@ -109,6 +122,13 @@ def find_device(name: str) -> Device:
             f"The devices are: {'; '.join(device.name for device in devices) or 'none'}"
         )
     return found[0]
+
+
+def _check_preset(device: Device, preset: str) -> None:
+    fitting = presets_for(device.name)
+    if preset not in fitting and (fitting or is_named_like(device.name, preset)):
+        remedy = " or ".join(fitting) or "a geometry file, since it has no preset"
+        raise InputError(f"{device.name} is no {preset}; set array to {remedy}")
 
 
 def capture_format(device: Device, settings: InputSettings, array: Array | None) -> AudioFormat:

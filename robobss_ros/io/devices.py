@@ -48,6 +48,8 @@ class Capture:
         self._array = load_array(replace(settings, channel_map=())) or preset
         named = preset.device if preset else settings.device
         self.name = named or (self._array.device if self._array else "")
+        as_preset = self._array and self._array.name in PRESETS and not settings.microphones
+        self._preset = self._array.name if self._array and as_preset else ""
         if not self.name:
             raise InputError("set device to one of those that `robobss devices` lists")
         self._library = portaudio()
@@ -81,7 +83,7 @@ class Capture:
             self._closing.wait(_RETRY)
 
     def _capture(self) -> None:
-        device = find_device(self.name)
+        device = find_device(self.name, self._preset)
         wire = capture_format(device, self._settings, self._array)
         if max(self._settings.channel_map, default=0) >= wire.channels:
             raise InputError(f"channel_map counts from 0, and {device.name} gives {wire}")

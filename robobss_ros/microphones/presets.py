@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -75,3 +76,24 @@ _ARRAYS = (
 # fmt: on
 
 PRESETS = {array.name: array for array in _ARRAYS}
+
+# Products whose name holds another preset's `device`, or lacks their own. "" has no preset.
+_OTHER_NAMES = {
+    r"XVF3800": "respeaker_xvf3800",
+    r"ReSpeaker[ _]?Lite": "",
+    r"micArray16|UMA-?16": "minidsp_uma16",
+}
+
+
+def presets_for(device: str) -> list[str]:
+    """The presets that a device of this name may be."""
+    for pattern, preset in _OTHER_NAMES.items():
+        if re.search(pattern, device, re.IGNORECASE):
+            return [preset] if preset else []
+    return [name for name in PRESETS if is_named_like(device, name)]
+
+
+def is_named_like(device: str, preset: str) -> bool:
+    """Whether a device's name holds the preset's, which those of its maker's other arrays may."""
+    own = PRESETS[preset].device
+    return bool(own) and own.casefold() in device.casefold()

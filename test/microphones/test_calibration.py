@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
 import scipy.signal
+import soxr
 
 from robobss_ros.ego_noise.model import NoiseModel
+from robobss_ros.evaluation.bss_eval import Projections
 from robobss_ros.evaluation.simulation import rooms
 from robobss_ros.evaluation.simulation.hose import simulate_hose
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.microphones.calibration import Calibration
 from robobss_ros.microphones.equaliser import Correction
 from robobss_ros.microphones.geometry import Array
+from robobss_ros.microphones.inspection import Inspection
 from robobss_ros.pipeline import Output, Pipeline
 from robobss_ros.settings import Settings
 
@@ -18,8 +21,13 @@ TALKERS = [Talker("john", 40), Talker("cori", 150)]
 
 
 @pytest.fixture(scope="module")
-def mix():
-    return simulate(TALKERS, 8, microphones=SQUARE.positions).mixture.astype(np.float32)
+def scene():
+    return simulate(TALKERS, 8, microphones=SQUARE.positions)
+
+
+@pytest.fixture(scope="module")
+def mix(scene):
+    return scene.mixture.astype(np.float32)
 
 
 def scaled(audio, *decibels):
@@ -114,9 +122,48 @@ def test_a_hose_keeps_its_levels_but_a_weak_microphone_is_turned_up():
     assert gains == pytest.approx([0, 0, 0, 20, 0, 0, 0, 0], abs=3)
 
 
+def test_two_channels_on_another_clock_are_named_and_left_out(mix):
+    given = np.tile(mix, (2, 1))
+    given[:, 2:] = soxr.resample(given[:, 2:], RATE, RATE * (1 + 20e-6))[: len(given)]
+    audio, _, calibration = calibrate(given)
+    assert calibration.faults == {2: "on another clock", 3: "on another clock"}
+    assert audio[15 * RATE :].any(axis=0).tolist() == [True, True, False, False]
+    assert calibration.clocks.rate == pytest.approx(20e-6, rel=0.3)
+    report = Inspection([np.array_split(given, 125)], RATE, [0, 1, 2, 3], SQUARE).table()
+    assert "The clock of microphones 2, 3 is about" in report
+
+
+@pytest.mark.parametrize("yaw_rate", [0.05, 0.1, 0.3])
+def test_a_slow_turn_is_not_taken_for_a_clock(mix, yaw_rate):
+    frequencies, times, spectra = scipy.signal.stft(np.tile(mix[:, 0], 3), RATE, nperseg=512)
+    steering = SQUARE.steering(np.c_[yaw_rate * times + 0.3, 0 * times], frequencies)
+    turning = scipy.signal.istft(steering.transpose(1, 2, 0) * spectra)[1].T
+    assert not calibrate(turning)[1]
+
+
 def run(audio, batch=False, **settings):
     pipeline = Pipeline(Settings().updated(settings), RATE, audio.shape[1], batch)
     return Output.join([pipeline.push(audio), pipeline.flush()]), pipeline
+
+
+@pytest.mark.parametrize("faulty", [[1.41, 0.71, 1.12, 0.89], [1, 0.32, 1, 1], [1, -1, 1, 1]])
+def test_separation_loses_under_a_decibel_to_unlike_microphones(scene, faulty):
+    def score(audio):
+        settings = {"microphones": SQUARE.positions.ravel(), "directions": "40,150"}
+        streams = run(audio[: 5 * RATE], **settings)[0].audio
+        return Projections.of(scene.dry[: 5 * RATE], streams).sdr().diagonal().mean()
+
+    assert score(scene.mixture * faulty) > score(scene.mixture) - 1
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_speech_is_found_with_a_weak_first_microphone_and_no_array(mix, batch):
+    clean, weak = (
+        run(audio[: 4 * RATE], batch)[0].talkers.active.any(axis=1)
+        for audio in (mix, scaled(mix, -15, 0, 0, 0))
+    )
+    assert clean.mean() > 0.5
+    assert (clean == weak).mean() > 0.9
 
 
 def test_a_blocked_microphone_is_left_out_and_not_turned_up_with_its_noise(mix):

@@ -106,7 +106,7 @@ def test_sound_microphones_are_never_flagged(mix, name):
 
 def inspect(audio, array, channels):
     blocks = np.array_split(audio, len(audio) // 2048)
-    return str(Inspection(blocks, RATE, channels, array))
+    return str(Inspection([blocks], RATE, channels, array))
 
 
 def test_swapped_channels_are_found_and_the_map_that_is_offered_fits(mix):
@@ -115,6 +115,26 @@ def test_swapped_channels_are_found_and_the_map_that_is_offered_fits(mix):
     assert inspect(swapped, RING, list(range(8))).endswith("channel_map=0,1,5,3,4,2,6,7")
     noise = np.random.default_rng(0).normal(0, 0.1, (RATE, 8)).astype(np.float32)
     assert "not checked" in inspect(noise, RING, list(range(8)))
+
+
+def test_check_names_what_calibration_finds(mix):
+    report = inspect(mix * np.float32([1, 0.3, 1, -1, 1, 1, 2, 1]), None, list(range(8)))
+    assert "inverted" in report.splitlines()[4]
+    report = inspect(
+        mix[:, ::2] * np.float32([1, 0.3, -1, 2]), Array(RING.positions[::2]), [0, 1, 2, 3]
+    )
+    assert "order fits" in report
+    states = [line.split(maxsplit=5)[-1] for line in report.splitlines()[1:5]]
+    assert (states[0], states[2]) == ("ok", "inverted")
+    assert (states[1][-9:], float(states[1][:-9])) == ("dB weaker", pytest.approx(10.5, abs=1))
+    assert (states[3][-9:], float(states[3][:-9])) == ("dB louder", pytest.approx(6, abs=1))
+
+
+def test_hiss_is_not_forgiven_while_speech_hides_it(mix):
+    audio = mix.copy()
+    audio[: RATE // 2] *= 0.01
+    audio[:, 3] += hiss(mix, 0.1)
+    assert [out for _, out in watch(audio)[1]] == [[3]]
 
 
 def test_a_real_respeaker_is_sound_and_in_order(shared):
