@@ -88,6 +88,12 @@ class Attention:
         self._lock = self._marks(settings.attend, {} if relock else self._lock)
         self._background = self._marks(settings.background, self._background)
 
+    def rename(self, persons: Mapping[int, int]) -> None:
+        """Move each mark on a newcomer's number to the known person that they proved to be."""
+        for marks in self._lock, self._background:
+            for text, mark in marks.items():
+                marks[text] = mark if isinstance(mark, Place) else persons.get(mark, mark)
+
     def persistent(self) -> list[float]:
         """The azimuth in radians, or NaN, of each source that goes on and on and is unmarked."""
         directions = self._frame.directions

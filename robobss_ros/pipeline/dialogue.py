@@ -60,6 +60,7 @@ class Dialogue:
         """Complete the next `output`. Without `hindsight`, no utterances are made."""
         turns, talkers = self._turns, output.talkers
         turns.hear(output.audio)
+        self.attention.rename(self._persons.renamed)
         if not len(talkers.time):
             return output
         ends = np.rint(talkers.time * self._rate).astype(int) - framing.delay // 2 + framing.hop
@@ -128,6 +129,7 @@ class Dialogue:
                 direction[0] + middle.yaw,
                 np.array(middle.position),
             )
+            self.attention.rename(self._persons.renamed)
             attended = self.attention.attended(person, draft.standing)
             if not self.attention.is_background(person, draft.standing):
                 whose = turn.stream, turn.track, person, direction, attended

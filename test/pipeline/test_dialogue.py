@@ -14,19 +14,23 @@ from robobss_ros.settings import Settings
 
 RATE, HOP = 8000, 400
 FRAMING = Framing(RATE, 2 * HOP, HOP)
+KNOWN_AGAIN = 9
+"""The track that proves to be person 1."""
 
 
 class ByTrack:
     """Stands for the recognition of voices, which noise would not serve."""
 
     def __init__(self, rate):
-        pass
+        self.renamed = {}
 
     def guess(self, track):
         return track
 
     def identify(self, audio, track, *_):
-        return track
+        if track == KNOWN_AGAIN:
+            self.renamed[track] = 1
+        return self.renamed.get(track, track)
 
 
 class Room:
@@ -145,6 +149,16 @@ def test_a_lock_holds_through_a_turn_of_the_robot_until_it_is_released(target):
     room.set(attend="")
     assert room.talk(1, 0) == {0}
     assert room.said() == [1]
+
+
+def test_a_lock_on_a_newcomer_follows_them_when_they_are_recognised():
+    room = Room()
+    room.tracks[1] = KNOWN_AGAIN
+    room.talk(1, 1)
+    room.set(attend=f"person_{KNOWN_AGAIN}")
+    assert room.said() == [1]
+    room.talk(1, 0, 2)
+    assert room.said() == [1, -3]
 
 
 @pytest.mark.parametrize("mark", ["person_3", -150])
