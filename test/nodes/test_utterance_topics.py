@@ -41,6 +41,8 @@ def test_utterances_say_who_when_and_where_and_none_is_lost(ros, graph, gss, dia
     assert {each.stream for each in expected} == {0, 1}
     microphones.play(dialogue)
     graph.wait(lambda: len(said) == len(active) == len(expected))
+    last = stamp_of(said[-1])  # its transform comes on another topic, and may be later
+    graph.wait(lambda: any(stamp_of(each.transforms[0]) == last for each in tf))
     places = {
         (each.child_frame_id, stamp_of(each)): each.transform.translation
         for message in tf
