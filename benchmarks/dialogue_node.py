@@ -1,6 +1,6 @@
 """What reaches the robot from dialogues, and how soon, live over DDS.
 
-    python -m benchmarks.dialogue_node JUDGE.py SCENES [--only PREFIX...]
+    python -m benchmarks.dialogue_node JUDGE.py SCENES [--only PREFIX...] [--wait]
 
 The judge of dialogues comes with the scenes. Each scene plays in real time.
 """
@@ -8,6 +8,7 @@ The judge of dialogues comes with the scenes. Each scene plays in real time.
 import argparse
 import importlib
 import json
+import math
 import sys
 import time
 from pathlib import Path
@@ -23,9 +24,40 @@ from robobss_ros.io.messages import stamp_of
 from robobss_ros.pipeline.warmup import compile_kernels, kernels_cached
 
 RATE, BLOCK = 16000, 256
+LEAD = 96_000_000  # ns by which the input may lead the streams: their delay, and two blocks
+WAITED = (
+    " The machine was busy, so the clock stood still whenever the node was two blocks behind. The "
+    "delays thus leave out any longer time that it spends on one block."
+)
 
 
-def listen(judge, scene):
+class Player:
+    """Plays in real time. With `wait`, its clock stands still while the node is behind."""
+
+    def __init__(self, graph, channels, wait):
+        self._graph, self._wait = graph, wait
+        self._stream = Stream(graph) if wait else None
+        self.microphones = Microphones(graph)
+        self.microphones.announce(channels)
+        self.microphones.connect()
+        self._began, self._limit = time.monotonic(), math.inf
+
+    def seconds(self):
+        return min(time.monotonic() - self._began, self._limit)
+
+    def play(self, audio):
+        for start in range(0, len(audio), BLOCK):
+            due = (start + BLOCK) / RATE  # a block is sent once its last sample is captured
+            if self._wait:
+                self._limit = due
+                if start * 1e9 / RATE > 2 * LEAD:
+                    self._graph.wait(lambda: self._stream.reached(self.microphones.stamp - LEAD))
+                self._began = max(self._began, time.monotonic() - due)
+            self._graph.spin(self._began + due - time.monotonic())
+            self.microphones.send(audio[start : start + BLOCK])
+
+
+def listen(judge, scene, wait):
     """Play a scene to the node, with no hint of a television.
 
     Returns each utterance with the second of its arrival, those on `active/utterance`, the audio
@@ -38,25 +70,22 @@ def listen(judge, scene):
         graph.node.create_subscription(
             AudioDataStamped,
             "separated/utterances",
-            lambda message: arrivals.append((message, time.monotonic())),
+            lambda message: arrivals.append((message, player.seconds())),
             100,
         )
         bare = graph.collect(Float32MultiArray, "separated/active/utterance")
-        active, microphones = Stream(graph, "active"), Microphones(graph)
-        microphones.announce(mixture.shape[1])
-        microphones.connect()
-        # A block is sent once its last sample has been captured.
-        origin, began = microphones.stamp, time.monotonic() - BLOCK / RATE
-        microphones.play(np.pad(mixture, ((0, RATE), (0, 0))), BLOCK, speed=1)
+        active, player = Stream(graph, "active"), Player(graph, mixture.shape[1], wait)
+        origin = player.microphones.stamp
+        player.play(np.pad(mixture, ((0, RATE), (0, 0))))
         lost = int(graph.values("separation: input")["lost blocks"])
-        microphones.end()
+        player.microphones.end()
         graph.wait(active.ended)
         graph.spin(0.5)
     timed = []
     for message, arrival in arrivals:
         start = round((stamp_of(message) - origin) * RATE / 1e9)
         audio = np.frombuffer(message.audio.data, np.float32)
-        timed.append((judge.Piece(start, audio, message.header.frame_id), arrival - began))
+        timed.append((judge.Piece(start, audio, message.header.frame_id), arrival))
     on_active = {message.data.tobytes() for message in bare}
     attended = [piece for piece, _ in timed if piece.audio.tobytes() in on_active]
     return timed, attended, active.placed(origin, len(mixture)), lost
@@ -78,11 +107,11 @@ def delays(judge, scene, truths, timed):
             yield max(arrivals) - truth["end"] / RATE, len(arrivals)
 
 
-def measure(judge, family, scenes):
+def measure(judge, family, scenes, wait):
     late, as_utterances, as_audio, lost = [], [], [], 0
     for scene in scenes:
         truths = json.loads((scene / "scene.json").read_text())["utterances"]
-        timed, attended, running, missing = listen(judge, scene)
+        timed, attended, running, missing = listen(judge, scene, wait)
         late += delays(judge, scene, truths, timed)
         lost += missing
         commands = [not truth["call"] for truth in truths]
@@ -99,12 +128,15 @@ def main():
     parser.add_argument("judge", type=Path)
     parser.add_argument("scenes", type=Path)
     parser.add_argument("--only", nargs="+", default=["home4", "tv"], metavar="PREFIX")
+    parser.add_argument("--wait", action="store_true", help="for a busy machine: lose no audio")
     args = parser.parse_args()
     sys.path.insert(0, str(args.judge.parent))
     judge = importlib.import_module(args.judge.stem)
     if not kernels_cached():
         compile_kernels()
-    rows = [measure(judge, each, sorted(args.scenes.glob(f"{each}*"))) for each in args.only]
+    rows = [
+        measure(judge, each, sorted(args.scenes.glob(f"{each}*")), args.wait) for each in args.only
+    ]
     header = ["Scenes", "Commands", "On `active/utterance` (%)", "On `active/audio` (%)"]
     header += ["In one message (%)", "Delay, median (s)", "95th percentile", "Worst", "Blocks lost"]
     write_results(
@@ -114,9 +146,9 @@ def main():
         "television is. A command arrives if its SDR against the dry speech is above 0 dB. "
         "`active/audio` carries one talker at a time, so it loses part of a command that is "
         "interrupted. The delay runs from the end of a turn that was heard to the arrival of its "
-        "last message on `separated/utterances`.",
+        "last message on `separated/utterances`." + WAITED * args.wait,
         table(header, rows),
-        arguments=f"JUDGE.py SCENES --only {' '.join(args.only)}",
+        arguments=f"JUDGE.py SCENES --only {' '.join(args.only)}" + " --wait" * args.wait,
     )
 
 

@@ -24,7 +24,7 @@ from robobss_ros.nodes.session import Session
 from robobss_ros.nodes.stream_topics import StreamTopics
 from robobss_ros.nodes.tf_geometry import TfGeometry
 from robobss_ros.nodes.topics import check_name, serve
-from robobss_ros.pipeline.attention import Attention
+from robobss_ros.pipeline.attention import check_persons
 from robobss_ros.pipeline.warmup import start_numba
 from robobss_ros.settings import Settings
 from robobss_ros.settings.nodes import SeparationParameters
@@ -78,7 +78,7 @@ class Separation(BaseNode[SeparationParameters]):
                 pipeline.update(self._engine(settings), "noise_model" in given, "attend" in given)
                 self._log_notes(said)
         elif changed - {"state", "state_stamp"}:
-            Attention(self.settings).check(settings)
+            check_persons(self.settings, settings, known=())
             if changed - {"state", "state_stamp", *_MARKS}:
                 load_array(self._engine(settings))
                 self._connect(settings)

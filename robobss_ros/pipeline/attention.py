@@ -71,17 +71,7 @@ class Attention:
         self._talk: dict[tuple[int, int], float] = {}  # by stream and track
         self._lock: dict[str, int | Place] = {}
         self._background: dict[str, int | Place] = {}
-        self._highest_person = 0
         self.configure(settings)
-
-    def check(self, settings: Settings) -> None:
-        """Refuse new marks of persons who are unknown."""
-        for mark in as_items(f"{settings.attend},{settings.background}"):
-            new = mark not in self._lock and mark not in self._background
-            if new and person_in(mark) > self._highest_person:
-                latest = person_name(self._highest_person)
-                known = f"The newest is {latest}" if self._highest_person else "Nobody has spoken"
-                raise InputError(f"{mark} has not been heard. {known}; or give an azimuth.")
 
     def configure(self, settings: Settings, relock: bool = False) -> None:
         """Marks that were there stay where they are in the room, but for the lock if `relock`."""
@@ -120,8 +110,7 @@ class Attention:
             self.stream = min(eligible, key=lambda k: talk[k] - _HEAD_START * (k == self.stream))
         elif self.stream >= len(talk) or any(turn.stream == self.stream for turn in turns):
             self.stream = -1
-        for turn, (person, standing) in turns.items():
-            self._highest_person = max(self._highest_person, person)
+        for turn, (_, standing) in turns.items():
             standing.frames += 1
             standing.in_background_place += turn.stream in marked
             standing.in_locked_place += turn.stream in locked
@@ -135,7 +124,6 @@ class Attention:
 
     def attended(self, person: int, standing: Standing) -> bool:
         """Whether a finished turn was the active talker's. An interrupted one still is."""
-        self._highest_person = max(self._highest_person, person)
         if self._lock:
             return person in self._lock.values() or 3 * standing.in_locked_place > standing.frames
         return 2 * standing.overruled <= standing.frames
@@ -154,6 +142,18 @@ class Attention:
             talk[k, track] = min(max(self._talk.get((k, track), 0) + change, 0), _MOST_TALK)
         self._talk = talk
         return list(talk.values())
+
+
+def check_persons(old: Settings, new: Settings, known: Collection[int]) -> None:
+    """Refuse a mark that is added on a person who is not `known`."""
+    before = as_items(f"{old.attend},{old.background}")
+    for mark in as_items(f"{new.attend},{new.background}"):
+        if mark not in before and person_in(mark) not in (0, *known):
+            names = ", ".join(map(person_name, sorted(known)[-5:]))
+            remedy = f"The newest are {names}" if known else "Nobody has spoken yet"
+            raise InputError(
+                f"{mark} has not been heard, or has been forgotten. {remedy}; or give an azimuth."
+            )
 
 
 def check_marks(settings: Settings, located: bool) -> None:

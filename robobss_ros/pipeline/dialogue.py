@@ -50,7 +50,7 @@ class Dialogue:
         self.attention = Attention(settings)
         self._rate, self._now = settings.rate, 0
         self._turns = Turns(settings.rate)
-        self._persons = Persons(settings.rate)
+        self.persons = Persons(settings.rate)
         self._drafts: dict[Turn, _Draft] = {}
         self._ended: deque[tuple[Turn, _Draft]] = deque()
 
@@ -60,7 +60,7 @@ class Dialogue:
         """Complete the next `output`. Without `hindsight`, no utterances are made."""
         turns, talkers = self._turns, output.talkers
         turns.hear(output.audio)
-        self.attention.rename(self._persons.renamed)
+        self.attention.rename(self.persons.renamed)
         if not len(talkers.time):
             return output
         ends = np.rint(talkers.time * self._rate).astype(int) - framing.delay // 2 + framing.hop
@@ -93,7 +93,7 @@ class Dialogue:
         """Bring a turn's draft up to date."""
         draft = self._drafts.get(turn) or self._drafts.setdefault(turn, _Draft())
         if draft.track != turn.track:
-            draft.track, draft.person = turn.track, self._persons.guess(_source(turn))
+            draft.track, draft.person = turn.track, self.persons.guess(_source(turn))
         span = None if turn.speaking or not hindsight else (turn.start, turn.end)
         if span != draft.span:
             draft.span, draft.work = span, None
@@ -121,7 +121,7 @@ class Dialogue:
             turn, draft = self._ended.popleft()
             middle = turn.middle()
             direction = np.array(middle.directions[turn.stream])
-            person = self._persons.identify(
+            person = self.persons.identify(
                 draft.audio,
                 _source(turn),
                 turn.start / self._rate,
@@ -129,7 +129,7 @@ class Dialogue:
                 direction[0] + middle.yaw,
                 np.array(middle.position),
             )
-            self.attention.rename(self._persons.renamed)
+            self.attention.rename(self.persons.renamed)
             attended = self.attention.attended(person, draft.standing)
             if not self.attention.is_background(person, draft.standing):
                 whose = turn.stream, turn.track, person, direction, attended

@@ -13,7 +13,7 @@ from robobss_ros.errors import InputError
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.calibration import Calibration
 from robobss_ros.microphones.equaliser import Correction
-from robobss_ros.pipeline.attention import check_marks
+from robobss_ros.pipeline.attention import check_marks, check_persons
 from robobss_ros.pipeline.chain import Chain
 from robobss_ros.pipeline.dialogue import Dialogue, Hindsight
 from robobss_ros.pipeline.frontend import FrontEnd
@@ -209,7 +209,7 @@ class Pipeline:
             raise InputError(
                 f"{', '.join(fixed)} cannot change while audio flows. Restart with it."
             )
-        self._dialogue.attention.check(settings)
+        check_persons(self.settings, settings, self._dialogue.persons.numbers)
         old = self.setup
         reload_model |= "noise_model" in changed
         raw = self._load_model(settings) if reload_model else self._raw_model

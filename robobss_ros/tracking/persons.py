@@ -127,6 +127,11 @@ class Persons:
         self._unheard: set[int] = set()  # the numbers in `_by_track` that are only guesses
         self._count = 0
 
+    @property
+    def numbers(self) -> set[int]:
+        """Those that still stand for somebody."""
+        return {*(person.number for person in self._known), *self._by_track.values(), *self.renamed}
+
     def guess(self, track: int) -> int:
         """The person for a turn that has only begun: the track's last, or else a new number."""
         if track not in self._by_track:

@@ -60,7 +60,7 @@ def test_utterances_say_who_when_and_where_and_none_is_lost(ros, graph, gss, dia
         )
 
     # Locked to the first talker, whose voice has its topics by now. Ctrl-C comes in mid-sentence.
-    assert "newest is person_" in graph.set("separation", attend="person_9")
+    assert "newest are person_1" in graph.set("separation", attend="person_9")
     assert graph.set("separation", attend=45) == ""
     graph.wait_to_hear("separation: attention", "Locked to 45")
     for messages in (said, active, speaking):

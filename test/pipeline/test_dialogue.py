@@ -22,7 +22,7 @@ class ByTrack:
     """Stands for the recognition of voices, which noise would not serve."""
 
     def __init__(self, rate):
-        self.renamed = {}
+        self.renamed, self.numbers = {}, set()
 
     def guess(self, track):
         return track
@@ -45,7 +45,6 @@ class Room:
 
     def set(self, **changes):
         self.settings = self.settings.updated(changes)
-        self.dialogue.attention.check(self.settings)
         self.dialogue.attention.configure(self.settings)
 
     def talk(self, seconds, *streams, audio=None):
