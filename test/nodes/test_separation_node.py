@@ -60,6 +60,7 @@ def test_tuning_leaves_no_gap_or_click_and_bad_values_are_refused(ros, graph, gs
     changes += [{"step": 0.01}, {"gain": -6}]
     for change in changes:
         microphones.play(tone)
+        graph.wait(lambda: stream.reached(microphones.stamp - 200_000_000))  # or it applies early
         assert graph.set("separation", **change) == ""
     assert "gss" in graph.set("separation", method="best")
     assert "azimuth" in graph.set("separation", directions="left")
