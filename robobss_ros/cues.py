@@ -27,7 +27,15 @@ class Cues:
     directions: np.ndarray
     """(T, K, 2) azimuth and elevation in the array's frame, in radians. NaN for nobody."""
     tracks: np.ndarray
-    """(T, K) a number that changes when the stream's talker does. 0 for nobody."""
+    """(T, K) a number that changes when the stream's talker does. 0 for nobody.
+
+    A stream may have a direction and no track yet, while a newcomer is on trial. It may have a
+    track and no direction, for speech that cannot be placed.
+    """
+    speech: np.ndarray
+    """(T, K) the probability that the stream's talker speaks, where a tracker says. Otherwise 0."""
+    stuck: np.ndarray
+    """(T,) bool: the sound contradicts the command, so the robot is taken to stand still."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -55,4 +63,6 @@ class Cues:
             learning=np.ones(frames, bool),
             directions=np.full((frames, streams, 2), np.nan),
             tracks=np.zeros((frames, streams), np.int64),
+            speech=np.zeros((frames, streams)),
+            stuck=np.zeros(frames, bool),
         )

@@ -6,11 +6,12 @@ the steady tones of motors too. P minimises the weighted power of z over all fra
 
 import numpy as np
 
-from robobss_ros.dsp.hermitian import factorise, mean_diagonal, silence
+from robobss_ros.dsp.hermitian import amplify, factorise, mean_diagonal, rescale, silence
 from robobss_ros.dsp.jit import kernel
-from robobss_ros.dsp.lanes import aligned_zeros, conj, load, store
+from robobss_ros.dsp.lanes import LANES, aligned_zeros, conj, load, store
 
 _LEAST_KEPT = 1e-6  # keeps denormals away
+_CHUNK = 8  # frames summed at a time, whose stacks stay in the nearest cache
 _LOADING = 1e-5  # relative to the diagonal, for channels that are nearly equal
 
 
@@ -95,6 +96,32 @@ def _learn(
         _solve_predictor(factor, predictor[g])
 
 
+@kernel
+def dereverberate(
+    x: np.ndarray, weights: np.ndarray, lags: np.ndarray, prior: float, out: np.ndarray
+) -> None:
+    """WPE on a whole stretch of one group's frames, (frames, channels, 2, LANES) `x`.
+
+    `lags` ends with 0. The first frames, up to the longest lag, only serve as the others' past.
+    """
+    frames, channels = x.shape[:2]
+    size, first = len(lags) * channels, lags.max() if len(lags) > 1 else frames
+    covariance = np.zeros((size, size, 2, LANES), np.float32)
+    factor = np.empty_like(covariance)
+    keep = np.ones((1, LANES), np.float32)
+    for start in range(first, frames, _CHUNK):
+        count = min(_CHUNK, frames - start)
+        stacks = np.empty((2, size, count, 2, LANES), np.float32)
+        _accumulate(x, weights, start + count - 1, lags, keep, stacks, covariance)
+    predictor = np.empty((1, channels, size - channels, 2, LANES), np.float32)
+    factorise(covariance, prior + _LOADING * mean_diagonal(covariance), factor)
+    _solve_predictor(factor, predictor[0])
+    history = x.reshape(1, frames, channels, 2, LANES)
+    out[:first] = x[:first]
+    for t in range(first, frames):
+        _subtract_prediction(history, t, lags, predictor, out[t : t + 1])
+
+
 class Dereverberator:
     """Works on (groups, channels, 2, LANES) frames.
 
@@ -156,6 +183,15 @@ class Dereverberator:
         """Carry on without the masked `channels`, which are zero from now on."""
         silence(self._covariance, np.tile(channels, len(self._lags)))
         self._history[:, :, channels] = self._predictor[:] = 0
+
+    def recalibrate(self, gains: np.ndarray) -> None:
+        """The channels have these (groups, channels, 2, LANES) `gains` from now on."""
+        rescale(self._covariance, gains)
+        for slot in range(self._history.shape[1]):
+            frame = self._history[:, slot].copy()
+            amplify(frame, gains)
+            self._history[:, slot] = frame
+        self._predictor[:] = 0  # until each group is solved again
 
     def forget(self, keep: float) -> None:
         """Keep this share of what was learned."""

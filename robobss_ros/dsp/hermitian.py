@@ -40,6 +40,25 @@ def silence(matrices: np.ndarray, channels: np.ndarray) -> None:
 
 
 @kernel
+def rescale(matrices: np.ndarray, gains: np.ndarray) -> None:
+    """Make each group's covariance what it would be had the channels had these complex `gains`.
+
+    A covariance of several stacked frames repeats the channels.
+    """
+    channels = gains.shape[1]
+    for g, i, j in np.ndindex(*matrices.shape[:3]):
+        change = load(gains, (g, i % channels)) * conj(load(gains, (g, j % channels)))
+        store(matrices, (g, i, j), change * load(matrices, (g, i, j)))
+
+
+@kernel
+def amplify(vectors: np.ndarray, gains: np.ndarray) -> None:
+    """Multiply each channel of each group's vector by its complex gain."""
+    for g, m in np.ndindex(*vectors.shape[:2]):
+        store(vectors, (g, m), load(gains, (g, m)) * load(vectors, (g, m)))
+
+
+@kernel
 def mean_diagonal(matrix: np.ndarray) -> Any:
     total = spread(0.0)
     for i in range(len(matrix)):

@@ -1,4 +1,4 @@
-"""Moving averages and maxima over a spectrogram."""
+"""Moving averages over a spectrogram."""
 
 import numpy as np
 
@@ -14,19 +14,6 @@ def smoothed(values: np.ndarray, bins: int, frames: int) -> np.ndarray:
     means = np.empty_like(values)
     _smooth(values, bins, frames, means)
     return means
-
-
-def widened(values: np.ndarray, bins: int, frames: int) -> np.ndarray:
-    """The maximum of (bins, frames) `values` over that many neighbours on either side."""
-    for reach in (bins, frames):
-        covered = 0
-        while shift := min(covered + 1, reach - covered):
-            widest = values.copy(order="K")
-            np.maximum(widest[shift:], values[:-shift], out=widest[shift:])
-            np.maximum(widest[:-shift], values[shift:], out=widest[:-shift])
-            values, covered = widest, covered + shift
-        values = values.T
-    return values
 
 
 @kernel

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from robobss_ros.ego_noise.clustering import STILL, Division, divide
 from robobss_ros.ego_noise.model import MAX_BYTES, NoiseModel
 from robobss_ros.ego_noise.motion import Motion
-from robobss_ros.ego_noise.voicing import speech_like
+from robobss_ros.ego_noise.speech import speech_like
 from robobss_ros.errors import InputError
 from robobss_ros.settings.ego_noise import MOST_STATES, EgoNoiseSettings
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,8 +13,8 @@ from robobss_ros.pipeline.levels import Levels, levelled
 from robobss_ros.pipeline.output import Output, Talkers
 from robobss_ros.pipeline.timeline import Timeline
 from robobss_ros.separation.interface import Setup
-from robobss_ros.separation.methods import create, is_tracked
-from robobss_ros.tracking.activity import VoiceActivity
+from robobss_ros.separation.methods import METHODS, create, uses_tracker
+from robobss_ros.tracking.activity import StreamSpeech, VoiceActivity
 
 _LONGEST_HINDSIGHT, _OLDEST_HINDSIGHT = 12.0, 1.0  # s, as `Separator.hindsight` states
 
@@ -27,9 +28,11 @@ class Chain:
         self._batch, self._framing = batch, setup.framing
         self._frames = Frames(setup.framing, setup.channels, setup.noise_model, timeline, start)
         self._activity = VoiceActivity(setup.framing, setup.streams)
+        told = uses_tracker(setup) or METHODS[setup.settings.method].detects_speech
+        self._speech = None if told else StreamSpeech(setup.framing, setup.streams)
         self._levels = Levels(setup.framing, setup.streams)
         self._synthesis = Synthesis(setup.framing, setup.streams)
-        self._held: list[tuple[np.ndarray, Cues]] = []
+        self._held: list[Cues] = []
         self._start = self._received = self._given = start
         self._origin = start  # of the separator's first frame
 
@@ -41,7 +44,7 @@ class Chain:
             audio = np.pad(audio, ((0, zeros), (0, 0)))
         parts = []
         if frames := self._frames.push(audio):
-            self._held.append(frames)
+            self._held.append(frames[1])
             parts.append(self.separator.process(*frames))
         if last:
             parts.append(self.separator.flush())
@@ -81,21 +84,24 @@ class Chain:
             if not self._batch:
                 self.events += self.separator.events
                 self.separator, self._origin = create(setup, batch=False), self._frames.end
-        mixture, cues = self._release(len(separated))
-        cues = self.separator.located(cues)
-        active = self._activity.process(separated, mixture, cues)
-        if setup.settings.method != "auto" and is_tracked(setup.settings, setup.array):
-            active &= cues.tracks > 0  # without a track, stream 0 is a bare microphone
+        cues = self.separator.located(self._release(len(separated)))
+        if uses_tracker(setup):  # a newcomer on trial is not shown yet
+            shown = cues.tracks > 0
+            directions = np.where(shown[..., None], cues.directions, np.nan)
+            cues = replace(cues, directions=directions, speech=cues.speech * shown)
+        speech = cues.speech
+        if self._speech:
+            speech = self._speech.process(separated, setup.settings.sensitivity)
+        active = self._activity.process(speech * cues.learning[:, None])
         audio = self._synthesis.push(self._levels.amplify(separated, active, setup.settings))
         audio = self._levels.limit(audio[: self._received - self._given], setup.settings)
         start, self._given = self._given, self._given + len(audio)
         return Output(start, audio, Talkers.of(cues, active))
 
-    def _release(self, frames: int) -> tuple[np.ndarray, Cues]:
-        """The oldest `frames` input frames with their cues. A batch separator leaves some held."""
-        if len(self._held) == 1 and len(self._held[0][0]) == frames:
+    def _release(self, frames: int) -> Cues:
+        """The cues of the oldest `frames` frames. A batch separator leaves some held."""
+        if len(self._held) == 1 and len(self._held[0]) == frames:
             return self._held.pop()
-        spectra = np.concatenate([part for part, _ in self._held])
-        cues = Cues.join([part for _, part in self._held])
-        self._held = [(spectra[frames:].copy(), cues[frames:])] if frames < len(cues) else []
-        return spectra[:frames], cues[:frames]
+        cues = Cues.join(self._held)
+        self._held = [cues[frames:]] if frames < len(cues) else []
+        return cues[:frames]

@@ -6,7 +6,7 @@ from robobss_ros.microphones.geometry import unit_vectors
 from robobss_ros.pipeline.frames import Frames
 from robobss_ros.pipeline.timeline import Timeline
 from robobss_ros.separation.interface import Setup
-from robobss_ros.separation.methods import METHODS, given_directions, is_tracked
+from robobss_ros.separation.methods import METHODS, given_directions, uses_tracker
 from robobss_ros.tracking.refinement import refine
 from robobss_ros.tracking.tracker import Tracker
 
@@ -17,8 +17,8 @@ _BYSTANDERS = 2  # tracks beyond the given directions, so that other talkers cro
 class Listener:
     """The tracker has its own framing, so talkers keep their streams when the method changes."""
 
-    def __init__(self, timeline: Timeline, batch: bool) -> None:
-        self._timeline, self._batch = timeline, batch
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline, self._refining = timeline, False
         self._tracker: Tracker | None = None
         self._tracked_with: tuple[object, ...] = ()
         self._given = np.zeros((0, 2))
@@ -28,23 +28,19 @@ class Listener:
         """Follow `setup` from sample `position` on."""
         settings, streams = setup.settings, setup.streams
         given = np.reshape(given_directions(settings), (-1, 2))
-        method = METHODS[settings.method]
-        refining = len(given) > 0 and method.refines_directions
-        wanted = (refining or is_tracked(settings, setup.array)) and not (
-            self._batch and method.batch
-        )
-        tracked_with = (streams + _BYSTANDERS * refining, refining, setup.noise_model)
-        if setup.array is None or not wanted:
+        self._refining = METHODS[settings.method].refines_directions
+        tracked_with = (streams + _BYSTANDERS * bool(len(given)), bool(len(given)))
+        if setup.array is None or not uses_tracker(setup):
             self._tracker = None
         elif self._tracker and tracked_with == self._tracked_with:
             self._tracker.retune(settings)
             if np.array_equal(given, self._given):
                 return
         else:
-            self._tracker = Tracker(settings, setup.array, tracked_with[0], setup.noise_model)
+            self._tracker = Tracker(settings, setup.array, tracked_with[0])
             self._tracked_with, self._earlier_tracks = tracked_with, self._highest_track
             self._frames = Frames(
-                self._tracker.framing, setup.channels, setup.noise_model, self._timeline, position
+                self._tracker.framing, setup.channels, None, self._timeline, position
             )
         if not len(given):
             self._timeline.place(np.full((streams, 2), np.nan), np.zeros(streams, np.int64))
@@ -54,12 +50,6 @@ class Listener:
             self._timeline.place(given, self._highest_track + np.arange(1, streams + 1))
             self._highest_track += streams
         self._given = given
-
-    def recalibrate(self, setup: Setup) -> None:
-        """`setup` has the same noise model as before, in a new calibration of the microphones."""
-        if self._tracker and setup.array and setup.noise_model:
-            self._tracker.recalibrate(setup.array, setup.noise_model)
-            self._tracked_with = (*self._tracked_with[:-1], setup.noise_model)
 
     def warnings(self) -> list[str]:
         if self._tracker and not len(self._given):
@@ -73,12 +63,17 @@ class Listener:
     def push(self, audio: np.ndarray) -> None:
         if self._tracker is None or (frames := self._frames.push(audio)) is None:
             return
-        directions, tracks = self._tracker.process(*frames)
+        directions, tracks, speech, stuck = self._tracker.process(*frames)
         lasts = self._frames.end - 1 - self._tracker.framing.hop * np.arange(len(tracks))[::-1]
         if len(self._given):
-            directions = refine(self._given, directions, self._timeline.directions.latest)
+            confirmed = np.where(tracks[..., None], directions, np.nan)
+            latest = self._timeline.directions.latest
+            directions, speech = refine(self._given, confirmed, speech, latest)
         else:
             tracks = np.where(tracks, tracks + self._earlier_tracks, 0)
             self._highest_track = max(self._highest_track, int(tracks.max()))
             self._timeline.tracks.extend(lasts, tracks)
-        self._timeline.directions.extend(lasts, directions)
+        if self._refining or not len(self._given):
+            self._timeline.directions.extend(lasts, directions)
+        self._timeline.speech.extend(lasts, speech)
+        self._timeline.stuck.extend(lasts, stuck)

@@ -74,7 +74,7 @@ class Pipeline:
         self.setup = self._plan(settings, self._raw_model)
         self._timeline = Timeline(settings.rate, self._front.channels)
         self._movement = Movement(self._timeline, settings, self.setup.noise_model)
-        self._listener = Listener(self._timeline, batch)
+        self._listener = Listener(self._timeline)
         self._listener.configure(self.setup, 0)
         self._chain = Chain(self.setup, batch, self._timeline, 0)
         self._dialogue = Dialogue(settings)
@@ -294,7 +294,6 @@ class Pipeline:
         bins = self.setup.framing.frequencies, self.settings.rate
         change = self._calibration.correction.response(*bins) / before.response(*bins)
         self.setup = replace(self.setup, noise_model=self._calibrated(self._raw_model))
-        self._listener.recalibrate(self.setup)
         self._chain.separator.recalibrate(change.astype(np.complex64), self.setup.noise_model)
 
     def _process(self, audio: np.ndarray, last: bool) -> Output:

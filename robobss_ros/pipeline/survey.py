@@ -31,7 +31,7 @@ class Survey:
             np.concatenate([getattr(part, name) for part in self._parts])
             for name in ("time", "directions", "tracks", "active")
         )
-        rows, streams = np.nonzero(tracks)
+        rows, streams = np.nonzero(tracks * np.isfinite(directions[..., 0]))
         order = np.argsort(tracks[rows, streams], kind="stable")
         numbers, starts = np.unique(tracks[rows, streams][order], return_index=True)
         for number, chosen in zip(numbers, np.split(order, starts)[1:], strict=True):

@@ -1,5 +1,6 @@
 """Tables of when each stream holds speech, of where its talker is, and of utterances."""
 
+import cmath
 import csv
 import math
 from dataclasses import dataclass
@@ -81,7 +82,12 @@ class Stretch:
     track: int
     start: float
     end: float
-    azimuth: float  # radians when it starts; NaN if unknown
+    pointer: complex  # the sum of its frames' azimuths as unit vectors; 0 if unknown
+
+    @property
+    def azimuth(self) -> float:
+        """The mean in radians, which is that of its middle if the robot turns. NaN if unknown."""
+        return cmath.phase(self.pointer) if self.pointer else math.nan
 
 
 class SpeechList:
@@ -102,9 +108,8 @@ class SpeechList:
             if mark := int(marks[first + 1, stream]):
                 start = talkers.time[first] - self._hop / 2
                 end = talkers.time[after - 1] + self._hop / 2
-                self._extend(
-                    Stretch(stream, mark - 1, start, end, talkers.directions[first, stream, 0])
-                )
+                pointer = np.nansum(np.exp(1j * talkers.directions[first:after, stream, 0]))
+                self._extend(Stretch(stream, mark - 1, start, end, complex(pointer)))
 
     def write(self, path: Path, duration: float) -> None:
         """Write CSV, with times cut to the `duration` of the streams."""
@@ -125,7 +130,7 @@ class SpeechList:
         latest = self._latest.get(stretch.stream)
         if latest and stretch.start - latest.end < _PAUSE and latest.track in (0, stretch.track):
             latest.end, latest.track = stretch.end, stretch.track
-            latest.azimuth = stretch.azimuth if math.isnan(latest.azimuth) else latest.azimuth
+            latest.pointer += stretch.pointer
         else:
             self._latest[stretch.stream] = stretch
             self.stretches.append(stretch)

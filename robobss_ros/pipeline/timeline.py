@@ -95,6 +95,7 @@ class Timeline:
         self.usable = Steps(np.ones(channels, bool))  # as calibration finds them
         self.directions = Steps(np.zeros((0, 2)))
         self.tracks = Steps(np.zeros(0, np.int64))
+        self.speech, self.stuck = Steps(np.zeros(0)), Steps(False)
         self._commanded = Steps(False)
         self._arcs = Steps(_Arc())
 
@@ -110,6 +111,7 @@ class Timeline:
     def place(self, directions: np.ndarray, tracks: np.ndarray) -> None:
         """Start afresh with these (streams, 2) directions and (streams,) track numbers."""
         self.directions, self.tracks = Steps(directions), Steps(tracks)
+        self.speech, self.stuck = Steps(np.zeros(len(tracks))), Steps(False)
 
     def cues(self, first_end: int, frames: int, framing: Framing, states: Sequence[str]) -> Cues:
         """The cues of `frames` frames, of which the first ends before sample `first_end`."""
@@ -133,6 +135,8 @@ class Timeline:
             learning=~(self.speaking.at(lasts) | self.lost.at(lasts)),
             directions=self.directions.at(lasts),
             tracks=self.tracks.at(lasts),
+            speech=self.speech.at(lasts),
+            stuck=self.stuck.at(lasts),
         )
 
     def is_learning(self, index: int) -> bool:

@@ -23,6 +23,7 @@ from robobss_ros.settings import Settings
 AZIMUTHS = (40.0, 140.0)
 """Where the talkers of a `rehearsal` stand, in degrees."""
 _RATE = 16000
+_VOWELS = ((730, 1090, 2440), (300, 2200, 3000), (500, 850, 2400), (530, 1840, 2480))  # formants
 _SQUARE = (0.03, 0, 0, 0, 0.03, 0, -0.03, 0, 0, 0, -0.03, 0)
 
 
@@ -45,16 +46,20 @@ def start_numba() -> None:
 
 
 def rehearsal(array: Array, seconds: float, rate: int) -> np.ndarray:
-    """(samples, microphones) two buzzing voices over hiss, which the methods take for speech."""
+    """(samples, microphones) two voices that babble vowels over hiss, and pass for speech."""
     time = np.arange(round(seconds * rate)) / rate
     frequencies = np.fft.rfftfreq(len(time), 1 / rate)
     audio = _hiss(len(time), len(array.positions), seed=0)
-    for pitch, pace, azimuth in zip((120, 205), (2.3, 3.1), AZIMUTHS, strict=True):
+    for pitch, pace, azimuth in zip((120, 205), (3.3, 4.1), AZIMUTHS, strict=True):
         cycles = np.cumsum(pitch * (1 + 0.2 * np.sin(1.7 * pace * time))) / rate
-        syllables = np.maximum(np.sin(2 * np.pi * pace * time), 0) * (time > 0.3)
-        voice = np.fft.rfft(0.2 * (cycles % 1 - 0.5) * syllables)
+        buzz, voice = np.fft.rfft(cycles % 1 - 0.5), np.zeros_like(time)
+        syllables = np.maximum(np.sin(np.pi * pace * time) ** 2 - 0.1, 0) * (time > 0.3)
+        for k, formants in enumerate(_VOWELS):
+            tract = sum(1 / (1 + 1j * (frequencies - f) / 60) * f / 2000 for f in formants)
+            vowel = np.fft.irfft(buzz * tract, len(time))
+            voice += vowel * syllables * ((pace * time).astype(int) % len(_VOWELS) == k)
         steering = array.steering([np.radians(azimuth), 0], frequencies)
-        audio += np.fft.irfft(steering * voice, len(time)).T
+        audio += np.fft.irfft(steering * np.fft.rfft(voice), len(time)).T
     return audio
 
 
@@ -79,13 +84,16 @@ def compile_kernels(batch: bool = False, progress: Callable[[str], object] = str
         common = {"microphones": _SQUARE, "noise_model": model, "automatic_gain": True}
         for name, method in METHODS.items():
             settings = Settings().updated({"method": name, **common})
-            runs = [Pipeline(settings, _RATE, 4)]
+            runs = [Pipeline(settings, _RATE, 4, utterances=True)]
             if method.refines_directions:
                 runs.append(Pipeline(settings.updated({"directions": AZIMUTHS}), _RATE, 4))
                 runs[-1].play(0, _hiss(len(audio), 1, seed=2)[:, 0], _RATE)
+            if method.detects_speech:
+                runs.append(Pipeline(Settings(), _RATE, 4))  # without geometry
             if batch and method.batch:
                 runs.append(Pipeline(settings, _RATE, 4, batch=True))
             for pipeline in runs:
+                pipeline.cue(2, yaw_rate=0.1)
                 pipeline.push(audio)
                 pipeline.flush()
             progress(name)

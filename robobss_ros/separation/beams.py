@@ -25,6 +25,7 @@ class Beams:
         self.weights = np.zeros(shape, np.complex64)
         """(streams, channels, bins) the rows of Dᴴ/M."""
         self._aims: list[tuple[float, float, int] | None] = [None] * setup.streams
+        self._unplaced = [False] * setup.streams  # speech from nowhere gets a bare microphone
         self._healthy = b""
         self._latest = (b"", b"", b"")
 
@@ -52,16 +53,17 @@ class Beams:
         changed, fresh = False, []
         for k, (azimuth, elevation) in enumerate(directions.tolist()):
             aim = None if math.isnan(azimuth) else (azimuth, elevation, int(tracks[k]))
-            move = _move(self._aims[k], aim)
+            unplaced = aim is None and bool(tracks[k])
+            move = _move(self._aims[k], aim) if unplaced == self._unplaced[k] else math.inf
             if rewired or move >= SMALLEST_MOVE:
-                changed, self._aims[k] = True, aim
+                changed, self._aims[k], self._unplaced[k] = True, aim, unplaced
                 self._steer(k, healthy)
             if rewired or move > LARGEST_MOVE:
                 fresh.append(k)
         if fresh and not self._aims[0] and self._setup.array is not None:
             # Until somebody is located, stream 0 carries a microphone, and so the first word.
             self.weights[0] = 0
-            self.weights[0, healthy.argmax()] = not any(self._aims)
+            self.weights[0, healthy.argmax()] = self._unplaced[0] or not any(self._aims)
             fresh = sorted({0, *fresh})
         return fresh if changed else None
 
@@ -71,6 +73,8 @@ class Beams:
         if array is None and healthy.any():
             usable = np.flatnonzero(healthy)
             self.weights[k, usable[k * len(usable) // len(self._aims)]] = 1
+        elif self._unplaced[k]:
+            self.weights[k, healthy.argmax()] = 1
         elif array is not None and aim:
             self.steering[k, healthy] = array.steering(aim[:2], self._frequencies)[healthy]
             self.weights[k] = self.steering[k].conj() * (1 / max(int(healthy.sum()), 1))
@@ -80,6 +84,6 @@ def _move(old: tuple[float, float, int] | None, new: tuple[float, float, int] | 
     """Radians between two (azimuth, elevation, track); infinite if the talker is another."""
     if old is None or new is None:
         return 0 if old is new else math.inf
-    if old[2] != new[2]:
+    if old[2] not in (0, new[2]):  # a newcomer on trial has no track yet
         return math.inf
     return math.hypot(math.remainder(new[0] - old[0], math.tau) * math.cos(new[1]), new[1] - old[1])

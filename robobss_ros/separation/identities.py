@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from robobss_ros.cues import Cues
-from robobss_ros.dsp.harmonics import SPEECH, band_of, voicing_of
 from robobss_ros.dsp.least_squares import adjoint, power_of
 from robobss_ros.microphones.geometry import wrapped
+from robobss_ros.separation.grid import directions_of, search_grid
 from robobss_ros.separation.interface import Setup
 from robobss_ros.separation.turning import turns, unturned
-from robobss_ros.tracking.grid import directions_of, search_grid
+from robobss_ros.speech.recordings import spoken
 
 _BAND = (300.0, 3500.0)
 _BINS = 100
@@ -31,7 +31,7 @@ class Identities:
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup
-        band = band_of(setup.framing, _BAND)
+        band = slice(*np.searchsorted(setup.framing.frequencies, _BAND))
         self._bins = slice(band.start, band.stop, max((band.stop - band.start) // _BINS, 1))
         bins = len(setup.framing.frequencies[self._bins])
         self._responses = np.zeros((bins, setup.channels, setup.streams), np.complex128)
@@ -49,8 +49,7 @@ class Identities:
         A new talker takes the first unused stream, or else the one that has been idle longest.
         """
         streams, offered = np.arange(self._setup.streams), np.arange(outputs.shape[1])
-        voiced = np.array([voicing_of(outputs[:, k], self._setup.framing) for k in offered])
-        speech = voiced >= SPEECH
+        speech = np.array([spoken(outputs[:, k, None], self._setup.framing).any() for k in offered])
         responses, whitening = self._measure(spectra, cues, outputs)
         likeness = _alignment(whitening @ self._responses, whitening @ responses)
         if len(shared):

@@ -16,7 +16,7 @@ _TRACKED_STREAMS = 4
 
 @dataclass(frozen=True)
 class Form:
-    """A causal `Separator` class or a `BatchMethod`, with its own framing at 16 kHz."""
+    """A `Separator` class or a `BatchMethod`, with its own framing at 16 kHz."""
 
     code: str
     frame: int
@@ -47,6 +47,8 @@ class Method:
     needs_array: bool = False
     uses_model: bool = False
     needs_model: bool = False
+    detects_speech: bool = False
+    """Whether it says itself when each stream holds speech."""
     refines_directions: bool = False
     """Whether given directions are only hints, which the tracker corrects."""
 
@@ -60,8 +62,9 @@ _BLIND_LOW_RANK = Method(
 METHODS = {
     "auto": Method(
         Form("auto.live.separator:LiveAuto", 1024, 256, delay=1024, taper=1),
-        Form("auto.batch.separator:separate", 1024, 256, taper=1),
+        Form("auto.batch:BatchAuto", 1024, 256, delay=1024, taper=1),
         uses_model=True,
+        detects_speech=True,
         refines_directions=True,
     ),
     "delay_sum": Method(Form("delay_sum:DelaySum", 512, 256), needs_array=True),
@@ -98,14 +101,19 @@ def is_tracked(settings: Settings, array: Array | None) -> bool:
     return settings.method in GEOMETRIC_METHODS and array is not None and not settings.directions
 
 
-def _stream_count(settings: Settings, channels: int, array: Array | None, batch: bool) -> int:
+def uses_tracker(setup: Setup) -> bool:
+    """Whether the tracker runs: to find the talkers or, at given directions, when they speak."""
+    return setup.settings.method in GEOMETRIC_METHODS and setup.array is not None
+
+
+def _stream_count(settings: Settings, channels: int, array: Array | None) -> int:
     given = len(given_directions(settings))
     if given and settings.sources not in (0, given):
         raise InputError(
             f"sources is {settings.sources}, but there are {given} directions. Leave sources at 0."
         )
     own = _TRACKED_STREAMS if is_tracked(settings, array) else METHODS[settings.method].streams
-    if settings.method == "auto" and array is None and settings.noise_model and not batch:
+    if settings.method == "auto" and array is None and settings.noise_model:
         own = 1  # by delays alone, a motor's whine could take the first stream from the talker
     streams = given or settings.sources or min(own, channels)
     if streams > channels:
@@ -137,17 +145,17 @@ def plan(
             f"microphones count from 0. Choose one up to {channels - 1}."
         )
     form = method.batch if batch and method.batch else method.causal
-    streams = _stream_count(settings, channels, array, batch)
+    streams = _stream_count(settings, channels, array)
     return Setup(settings, form.framing(settings, channels), channels, streams, array, model)
 
 
 def create(setup: Setup, batch: bool) -> Separator:
     """A fresh separator for a `plan`."""
     method = METHODS[setup.settings.method]
-    if batch and method.batch:
-        from robobss_ros.separation.windows import Windowed
+    form = method.batch if batch and method.batch else method.causal
+    code = pkgutil.resolve_name(f"{__package__}.{form.code}")
+    if isinstance(code, type):
+        return code(setup)
+    from robobss_ros.separation.windows import Windowed
 
-        directed = bool(given_directions(setup.settings))
-        separate = pkgutil.resolve_name(f"{__package__}.{method.batch.code}")
-        return Windowed(setup, separate, ordered=directed or method.needs_model)
-    return pkgutil.resolve_name(f"{__package__}.{method.causal.code}")(setup)
+    return Windowed(setup, code, ordered=method.needs_model)

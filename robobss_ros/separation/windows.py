@@ -18,8 +18,7 @@ _FEWEST_FRAMES = 96
 class Windowed(Separator):
     """Windows overlap by a sixth and are cross-faded. The last takes a short remainder with it.
 
-    With `ordered`, the method itself says which stream is which, as by direction. It may give
-    more outputs than there are streams, for talkers who have none. Threads take a window each.
+    With `ordered`, the method itself says which stream is which. Threads take a window each.
     """
 
     def __init__(self, setup: Setup, method: BatchMethod, ordered: bool = False) -> None:
@@ -95,12 +94,9 @@ class Windowed(Separator):
     def _join(self, spectra: np.ndarray, cues: Cues, outputs: np.ndarray, last: bool) -> np.ndarray:
         """Fade a window's outputs in over the one before, and keep their end for the next."""
         shared, done = self._shared, len(outputs) if last else self._step
-        if outputs.shape[1] > self.setup.streams:
-            self.events["windows with a talker who has no stream"] += 1
         if self._identities and np.isfinite(outputs).all():
             outputs = outputs[:, self._identities.order(spectra, cues, outputs, shared)]
             cues = self._identities.located(cues)
-        outputs = outputs[:, : self.setup.streams]
         self._heard |= outputs.any((0, 2))
         rise = np.linspace(0, 1, len(shared) + 2, dtype=np.float32)[1:-1, None, None]
         outputs[: len(shared)] = rise * outputs[: len(shared)] + (1 - rise) * shared

@@ -39,19 +39,19 @@ class TrackingSettings(Group):
         parse=_sectors,
     )
     elevation_limit: float = setting(
-        65.0,
+        90.0,
         "Sound from more degrees than this above or below the array's horizontal gets no track.",
         low=0,
         high=90,
         methods=GEOMETRIC_METHODS,
     )
-    track_threshold: float = setting(
-        2.0,
-        "The evidence that starts a track. Lower finds fainter talkers, and more echoes.",
-        low=0.5,
-        high=100,
+    sensitivity: float = setting(
+        0.5,
+        "How readily a sound counts as speech. Higher misses fewer faint calls, and takes more "
+        "other sounds for people.",
+        low=0,
+        high=1,
         live=True,
-        methods=GEOMETRIC_METHODS,
     )
     track_timeout: float = setting(
         60.0,

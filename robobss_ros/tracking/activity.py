@@ -1,256 +1,90 @@
-"""When each stream holds speech.
-
-Speech is a comb of harmonics that is new: it stands over the stream's noise and over its last
-tenth of a second. A steady motor is not new, and a footfall is no comb. It must also be the
-stream's own: leakage and a motor that speeds up pass only a small share of what the microphones
-gain.
-"""
+"""Voice activity detection (VAD): from each stream's probability of speech to a yes or a no."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from robobss_ros.cues import Cues
-from robobss_ros.dsp import lanes
-from robobss_ros.dsp.harmonics import band_of
 from robobss_ros.dsp.jit import kernel
 from robobss_ros.dsp.stft import Framing
+from robobss_ros.speech.bands import Bands
+from robobss_ros.speech.detector import Detector, stride_of
 
-ONE, TINY = np.float32(1), np.float32(lanes.TINY)
-BAND = (90.0, 2600.0)
-PERIODS = np.geomspace(2.5e-3, 13.5e-3, 96)
-"""Of the pitch, in seconds. From frame to frame it may glide to a neighbour."""
-ENVELOPE_HZ = 100.0
-STARTING, RESUMING, CONTINUING = 0.03, 0.02, 0.012
-"""The scores that begin speech, that take it up after a breath, and that prolong it."""
-UNREST_FACTOR, UNREST_SECONDS = 1.5, 3.0
-"""Speech must start that much over a stream's mean score between speech, taken over this long."""
-CHANCE = 1.05
-"""The comb that a frame without pitch has anyway, in multiples of its fine structure's norm."""
-MIXTURE_SHARE, LEADER_SHARE = 0.15, 0.4
-"""A stream's score falls with its rise below these shares of the mixture's and the leader's."""
-PASSED = 0.1
-"""Bins that the separator has turned down further than this count little."""
-UNVOICED_NEWS, UNVOICED_SECONDS = 0.03, 1.5
-"""This much news, comb or not, prolongs speech for that long after its last comb."""
-HANGOVER_SECONDS, FLOOR_SECONDS, SETTLING_SECONDS = 0.35, 0.5, 0.14
+_ODDS_RANGE = 400.0  # between a sensitivity of 0 and of 1
+_SUREST = 4.0  # in log odds: neither network is right more often than that
+_DETECTOR_SHARE = 0.6  # of the log odds; it is slower than the masker, and less often wrong
+# A stream opens when the log odds beyond the first have summed to the second over time, in seconds.
+_DOUBT, _OPENING = 1.0, 0.12
+_HOLDING, _HANGOVER_SECONDS = 0.35, 0.1  # the networks themselves hold on for another 0.2 s
+_OWN_SHARE, _OWN_SECONDS = 0.1, 0.3  # of the loudest stream's recent speech; less is leakage
 
 
-class _Rates(NamedTuple):
-    """The weight of one frame in each running mean."""
-
-    smooth: float
-    noise: float
-    recent: float
-    voicing: float
-    rise: float
+def sensitised(probability: float, sensitivity: float) -> float:
+    """A probability of speech, with its odds raised by a `sensitivity` over 0.5."""
+    raised = probability * _ODDS_RANGE ** (sensitivity - 0.5)
+    return raised / (raised + 1 - probability)
 
 
-_TIME_CONSTANTS = _Rates(smooth=0.05, noise=0.5, recent=0.09, voicing=0.07, rise=0.15)
+def _log_odds(probability: float) -> float:
+    return min(max(math.log((probability + 1e-9) / (1 + 1e-9 - probability)), -_SUREST), _SUREST)
 
 
-class _Design(NamedTuple):
-    first_bin: int
-    envelope_bins: int
-    combs: np.ndarray
-    """(F, periods)."""
-    seconds: float
-    """Between frames."""
-    rates: _Rates
-    passed: float
-    unrest_factor: float
+def agreed(detected: float, masked: float) -> float:
+    """One probability of speech from the detector's and the masker's."""
+    odds = _DETECTOR_SHARE * _log_odds(detected) + (1 - _DETECTOR_SHARE) * _log_odds(masked)
+    return 1 / (1 + math.exp(-odds))
 
 
-class _State(NamedTuple):
-    """One row for each of K streams, and where it says K + 1, a last one for the mixture."""
-
-    levels: np.ndarray
-    """(K + 1, 5, F) smoothed power, its least in two spans, the noise, and the recent power."""
-    rise: np.ndarray
-    """(K + 1,) power over the noise; for a stream, in the bins where it leads."""
-    combs: np.ndarray
-    """(K, periods + 2) the best running comb that ends on each period."""
-    hangover: np.ndarray
-    """(2, K) seconds for which speech lasts, and for which unvoiced news prolongs it."""
-    unrest: np.ndarray
-    """(K,) the mean score between speech."""
-    age: np.ndarray
-    """(1,) frames."""
+@kernel
+def _decide(speech: np.ndarray, seconds: float, state: np.ndarray, active: np.ndarray) -> None:
+    """Page's cumulative sum test opens a stream, and it closes after a hangover."""
+    evidence, left = state
+    for t, k in np.ndindex(*speech.shape):
+        odds = min(np.log((speech[t, k] + 1e-3) / (1.001 - speech[t, k])), _SUREST)
+        evidence[k] = min(max(evidence[k] + seconds * (odds - _DOUBT), 0), _OPENING)
+        left[k] -= seconds
+        if speech[t, k] >= _HOLDING and (evidence[k] >= _OPENING or left[k] > 0):
+            left[k] = _HANGOVER_SECONDS
+        active[t, k] = left[k] > 0
 
 
 class VoiceActivity:
-    """Causal, and independent of the input's gain. Nobody counts while the robot speaks."""
+    """Causal, for frames in a method's `framing`."""
 
-    def __init__(self, framing: Framing, streams: int, lenient: bool = False) -> None:
-        """`lenient` suits unseparated sound, where to miss a talker is the worse mistake."""
-        band, seconds = band_of(framing, BAND), framing.hop / framing.rate
-        combs = np.cos(2 * np.pi * framing.frequencies[band, None] * PERIODS).astype(np.float32)
-        rates = _Rates(*(1 - math.exp(-seconds / constant) for constant in _TIME_CONSTANTS))
-        envelope = max(round(ENVELOPE_HZ * framing.frame / framing.rate), 1)
-        strictness = (PASSED / 100, 0.0) if lenient else (PASSED, UNREST_FACTOR)
-        self._design = _Design(band.start, envelope, combs, seconds, rates, *strictness)
-        self._state = _State(
-            levels=np.zeros((streams + 1, 5, len(combs)), np.float32),
-            rise=np.zeros(streams + 1),
-            combs=np.zeros((streams, len(PERIODS) + 2), np.float32),
-            hangover=np.zeros((2, streams)),
-            unrest=np.zeros(streams),
-            age=np.zeros(1, np.int64),
-        )
+    def __init__(self, framing: Framing, streams: int) -> None:
+        self._seconds, self._state = framing.hop / framing.rate, np.zeros((2, streams))
 
-    def process(self, separated: np.ndarray, mixture: np.ndarray, cues: Cues) -> np.ndarray:
-        """(T, K) bool, from (T, K, bins) streams and the (T, M, bins) spectra they came from."""
-        return _detect(
-            np.ascontiguousarray(separated, np.complex64),
-            np.ascontiguousarray(mixture),
-            np.ascontiguousarray(cues.learning),
-            self._design,
-            self._state,
-        )
+    def process(self, speech: np.ndarray) -> np.ndarray:
+        """(T, K) bool from (T, K) probabilities."""
+        active = np.empty(speech.shape, bool)
+        _decide(np.array(speech, float, order="C"), self._seconds, self._state, active)
+        return active
 
 
-@kernel
-def _mean_power(spectra: np.ndarray, first: int, power: np.ndarray) -> None:
-    """(F,) the mean power over the rows of (rows, bins) `spectra`."""
-    power.fill(0)
-    share = np.float32(1 / len(spectra))
-    for row in range(len(spectra)):
-        band = spectra[row, first:]
-        for f in range(len(power)):
-            power[f] += share * (band[f].real ** 2 + band[f].imag ** 2)
+class StreamSpeech:
+    """The probability of speech in each stream by itself, for methods that have no tracker."""
 
+    def __init__(self, framing: Framing, streams: int) -> None:
+        self._stride, stepped = stride_of(framing)
+        self._detectors = [Detector(stepped, 1) for _ in range(streams)]
+        self._band_of = Bands(framing).of_bins
+        self._keep = 1 - stepped.hop / stepped.rate / _OWN_SECONDS
+        self._powers, self._latest = np.zeros((2, streams))
+        self._frames = 0
 
-@kernel
-def _over_noise(
-    power: np.ndarray, levels: np.ndarray, age: int, design: _Design, excess: np.ndarray
-) -> np.ndarray:
-    """Set `excess` to how far `power` exceeds the noise, and return what would be no news.
+    def process(self, spectra: np.ndarray, sensitivity: float) -> np.ndarray:
+        """(T, K) for (T, K, bins) `spectra`."""
+        speech = np.empty(spectra.shape[:2])
+        for t, frame in enumerate(spectra):
+            if (self._frames + t) % self._stride == 0:
+                self._step(frame, sensitivity)
+            speech[t] = self._latest
+        self._frames += len(spectra)
+        return speech
 
-    The noise is a mean that outliers barely move, kept near the least recent power. It is widened
-    by a bin, since a motor's harmonics wander.
-    """
-    smooth, least, least_before = levels[0], levels[1], levels[2]
-    noise, recent = levels[3], levels[4]
-    bins, rates = len(power), design.rates
-    expected = np.empty(bins, np.float32)
-    for f in range(bins):
-        beside = max(noise[max(f - 1, 0)], noise[min(f + 1, bins - 1)])
-        bound = 2 * max(noise[f], np.float32(0.7) * beside)
-        excess[f], expected[f] = max(power[f] - bound, 0), bound + recent[f]
-
-    settling = age * design.seconds < SETTLING_SECONDS
-    new_span = settling or age % math.ceil(FLOOR_SECONDS / design.seconds) == 0
-    smoothing = np.float32(0.6 if settling else rates.smooth)
-    for f in range(bins):
-        smooth[f] += smoothing * (power[f] + TINY - smooth[f])
-        recent[f] += np.float32(rates.recent) * (power[f] + TINY - recent[f])
-        if new_span:
-            least_before[f] = least[f] = smooth[f] if settling else least[f]
-            least[f] = smooth[f]
-        least[f] = min(least[f], smooth[f])
-        floor = min(least[f], least_before[f])
-        mean = noise[f] + np.float32(rates.noise) * (min(power[f], 3 * noise[f]) - noise[f])
-        noise[f] = min(max(mean, floor), 20 * floor)
-    return expected
-
-
-@kernel
-def _voicing(news: np.ndarray, running: np.ndarray, design: _Design) -> float:
-    """Follow the cepstral peak of (F,) log `news` over time, and return its height."""
-    bins, reach = len(news), design.envelope_bins
-    sums = np.zeros(bins + 1, np.float32)
-    for f in range(bins):
-        sums[f + 1] = sums[f] + news[f]
-    cepstrum, square = np.zeros(design.combs.shape[1], np.float32), 0.0
-    for f in range(bins if sums[bins] > 0 else 0):
-        low, high = max(f - reach, 0), min(f + reach + 1, bins)
-        fine, comb = news[f] - (sums[high] - sums[low]) / np.float32(high - low), design.combs[f]
-        square += fine * fine
-        for period in range(len(cepstrum)):
-            cepstrum[period] += fine * comb[period]
-    chance = np.float32(CHANCE * math.sqrt(square))
-    keep, gain = np.float32(1 - design.rates.voicing), np.float32(design.rates.voicing / bins)
-    for period in range(len(cepstrum)):
-        glided = max(running[period], running[period + 1], running[period + 2])
-        cepstrum[period] = keep * glided + gain * (cepstrum[period] - chance) + TINY
-    best = np.float32(0)
-    for period in range(len(cepstrum)):
-        running[period + 1] = cepstrum[period]
-        best = max(best, cepstrum[period])
-    running[0], running[-1] = running[1], running[-2]
-    return float(best)
-
-
-@kernel
-def _score(
-    power: np.ndarray, design: _Design, state: _State, excess: np.ndarray, scores: np.ndarray
-) -> None:
-    """Set (K, 2) `scores` of voicing and of news from one frame's (K + 1, F) `power`."""
-    streams, bins = len(scores), power.shape[1]
-    _over_noise(power[-1], state.levels[-1], state.age[0], design, excess[-1])
-    leading = np.zeros(bins, np.float32)
-    for k in range(streams):
-        news = _over_noise(power[k], state.levels[k], state.age[0], design, excess[k])
-        for f in range(bins):
-            leading[f] = max(leading[f], excess[k, f])
-            ratio = excess[k, f] / (news[f] + np.float32(design.passed) * power[-1, f] + TINY)
-            news[f] = np.log(ONE + ratio) if ratio > 0 else 0
-        scores[k, 0], scores[k, 1] = _voicing(news, state.combs[k], design), news.mean()
-    for k in range(streams + 1):
-        rise = TINY
-        for f in range(bins):
-            rise += excess[k, f] * np.float32(k == streams or excess[k, f] >= leading[f])
-        state.rise[k] += design.rates.rise * (rise - state.rise[k])
-    enough = max(MIXTURE_SHARE * state.rise[-1], LEADER_SHARE * state.rise[:-1].max())
-    for k in range(streams):
-        own = min(state.rise[k] / enough, 1)
-        scores[k, 0] *= own
-        scores[k, 1] *= own**2
-
-
-@kernel
-def _decide(voicing: float, news: float, design: _Design, state: _State, k: int) -> bool:
-    """Whether stream k holds speech, given this frame's scores."""
-    lasting, trusted = state.hangover[0, k], state.hangover[1, k]
-    seconds, unrest = design.seconds, state.unrest[k]
-    starting = (RESUMING if trusted else STARTING) + design.unrest_factor * unrest
-    if voicing > (CONTINUING if lasting else starting):
-        lasting, trusted = HANGOVER_SECONDS, UNVOICED_SECONDS
-    elif lasting and trusted and news > UNVOICED_NEWS:
-        lasting = HANGOVER_SECONDS
-    elif not trusted:
-        state.unrest[k] += seconds / UNREST_SECONDS * (min(voicing, CONTINUING) + TINY - unrest)
-    state.hangover[0, k] = max(lasting - seconds, 0)
-    state.hangover[1, k] = max(trusted - seconds, 0)
-    return lasting > 0
-
-
-@kernel
-def _detect(
-    separated: np.ndarray,
-    mixture: np.ndarray,
-    listening: np.ndarray,
-    design: _Design,
-    state: _State,
-) -> np.ndarray:
-    frames, streams, _ = separated.shape
-    active, scores = np.zeros((frames, streams), np.bool_), np.zeros((streams, 2))
-    power = np.empty((streams + 1, len(design.combs)), np.float32)
-    excess = np.empty_like(power)
-    for t in range(frames):
-        _mean_power(mixture[t], design.first_bin, power[-1])
-        if not (listening[t] and power[-1].sum() > 0):
-            state.hangover.fill(0)
-            state.combs.fill(0)
-            continue
-        for k in range(streams):
-            _mean_power(separated[t, k : k + 1], design.first_bin, power[k])
-        _score(power, design, state, excess, scores)
-        if state.age[0] * design.seconds < SETTLING_SECONDS:
-            state.combs.fill(0)
-            scores.fill(0)
-        state.age[0] += 1
-        for k in range(streams):
-            active[t, k] = _decide(scores[k, 0], scores[k, 1], design, state, k)
-    return active
+    def _step(self, frame: np.ndarray, sensitivity: float) -> None:
+        for k, detector in enumerate(self._detectors):
+            detector.push(frame[k, None])
+            power = detector.speech_power(frame[k], self._band_of)
+            self._powers[k] = max(self._keep * self._powers[k], power)
+            self._latest[k] = sensitised(detector.speaks, sensitivity)
+        self._latest *= self._powers >= _OWN_SHARE * self._powers.max()

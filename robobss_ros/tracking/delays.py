@@ -10,6 +10,9 @@ import numpy as np
 import scipy.fft
 
 from robobss_ros.dsp.stft import Framing
+from robobss_ros.speech.bands import Bands
+from robobss_ros.speech.detector import Detector, stride_of
+from robobss_ros.tracking.streams import too_few_streams
 
 _BAND = (250.0, 5000.0)
 _FRAMES_PER_VOTE = 4
@@ -51,13 +54,27 @@ class DelayTracker:
         self._weights = np.zeros((_FRAMES_PER_VOTE, len(self._frequencies)), np.float32)
         self._talkers: dict[int, _Source] = {}
         self._candidates: list[_Source] = []
-        self._frames = 0
+        self._frames, self._framing, self._refused = 0, framing, -np.inf
+        self._stride, stepped = stride_of(framing)
+        self._detector = Detector(stepped, channels)
+        self._band_of = Bands(framing).of_bins[self._band]
 
-    def listen(self, spectrum: np.ndarray, speech: np.ndarray) -> None:
-        """Take a (channels, bins) frame and the (bins,) probability that each bin is speech."""
+    def warnings(self) -> list[str]:
+        lately = self._frames / _FRAMES_PER_VOTE - self._refused < self._idle_votes
+        return [too_few_streams(len(self.tracks))] * bool(lately)
+
+    def steering(self, stream: int) -> np.ndarray:
+        """(channels, bins) the responses to a stream's talker."""
+        return delay_steering(self.delays[stream], self._framing.frequencies)
+
+    def listen(self, spectrum: np.ndarray) -> None:
+        """Take a (channels, bins) frame."""
+        if self._frames % self._stride == 0:
+            self._detector.push(spectrum)
+        speech = self._detector.speaks * self._detector.masks[0].take(self._band_of)
         votes, row = divmod(self._frames, _FRAMES_PER_VOTE)
         self._frames += 1
-        self._spectra[row + 1], self._weights[row] = spectrum[:, self._band], speech[self._band]
+        self._spectra[row + 1], self._weights[row] = spectrum[:, self._band], speech
         if row == _FRAMES_PER_VOTE - 1:
             for candidate in self._candidates:
                 candidate.evidence *= _EVIDENCE_KEPT
@@ -99,7 +116,11 @@ class DelayTracker:
             for k in range(len(self.tracks))
         ]
         stream = int(np.argmin(heard))
-        if candidate.evidence > _EVIDENCE_NEEDED and now - heard[stream] > self._idle_votes:
+        if candidate.evidence <= _EVIDENCE_NEEDED:
+            return
+        if now - heard[stream] <= self._idle_votes:
+            self._refused = now
+        else:
             self._talkers[stream], self.delays[stream] = candidate, candidate.delays
             self.tracks[stream] = self.tracks.max() + 1
             candidate.evidence = 0

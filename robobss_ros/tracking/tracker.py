@@ -1,155 +1,196 @@
-"""Find and follow talkers, and give each a stream."""
+"""Follow the peaks of the detector's azimuths as talkers in the room, and give each a stream."""
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from robobss_ros.cues import Cues
-from robobss_ros.dsp.jit import kernel
-from robobss_ros.dsp.stft import Framing
-from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.microphones.geometry import Array
 from robobss_ros.settings import Settings
-from robobss_ros.tracking.activity import VoiceActivity
-from robobss_ros.tracking.clutter import Clutter
-from robobss_ros.tracking.grid import CELL, CELLS, RINGS
-from robobss_ros.tracking.identities import GATE, Identities, Sighting, separation
-from robobss_ros.tracking.localiser import Localiser
+from robobss_ros.speech.detector import STEP_SECONDS, Detector, detector_framing
+from robobss_ros.speech.detector_features import AZIMUTHS
+from robobss_ros.speech.search import CELL, line_azimuth
+from robobss_ros.tracking.activity import sensitised
+from robobss_ros.tracking.elevation import Elevations, peak_offset
+from robobss_ros.tracking.obedience import Obedience
+from robobss_ros.tracking.streams import Streams, too_few_streams
+from robobss_ros.tracking.track import Track, angle_between
 
-HOP_SECONDS = 0.016
-FRAMES_PER_STEP = 2
-STEP_SECONDS = FRAMES_PER_STEP * HOP_SECONDS
-FOLLOWING = 0.3
-"""The share of `track_threshold` at which a known talker is still followed."""
-SHADOW = 0.04
-"""A new talker needs this share of the strongest talker's evidence, or may be their echo."""
-UNEXPLAINED_SHARE = 0.25
-"""A sound that a noise model does not explain counts this much as speech, voiced or not."""
-LEAST_WEIGHT = 0.15
-REACH = 3
-"""Cells on either side that belong to a peak."""
-CHANGE_SECONDS, CHANGE_FACTOR = 0.45, 4.0
-"""For that long after a change of motion state, a new talker needs this much more evidence."""
-WARNING_SECONDS = 3.0
+# Probabilities of speech: a peak is passed on, starts a track, and counts as the talker speaking.
+_FAINT, _LIKELY, _SPEAKING = 0.02, 0.15, 0.35
+_CONFIRMING_SECONDS = 0.06  # of evidence: the sum over time of the probability beyond _SPEAKING
+_TRIAL_SECONDS = 0.5  # of silence, which end an unconfirmed track
+_UNPLACED_SECONDS = 0.25  # of speech without any peak, which then gets a track of its own
+_RESOLUTION = math.radians(18)  # nearer peaks are one talker's
+_MOST_TRACKS = 16
+_WARNING_SECONDS = 3.0
+
+
+class Found(NamedTuple):
+    """The columns of `Cues` that the tracker fills."""
+
+    directions: np.ndarray
+    tracks: np.ndarray
+    speech: np.ndarray
+    stuck: np.ndarray
 
 
 class Tracker:
-    """Takes spectra in its own `framing`, which is short so that onsets stay sharp."""
+    """Takes spectra in its own `framing`."""
 
-    def __init__(
-        self, settings: Settings, array: Array, streams: int, noise_model: NoiseModel | None
-    ) -> None:
-        hop = round(HOP_SECONDS * settings.rate)
-        self.framing = Framing(settings.rate, 2 * hop, hop, taper=1)
-        limit = math.radians(settings.elevation_limit)
-        self._localiser = Localiser(self.framing, array, noise_model, limit)
-        self._activity = VoiceActivity(self.framing, 1, lenient=True)
-        self._clutter = Clutter(self._localiser.rattle, STEP_SECONDS)
-        self._unvoiced_share = UNEXPLAINED_SHARE if noise_model else 0.0
-        self._identities = Identities(streams)
-        self._fresh = np.zeros(CELLS, np.float32)
-        self._heights = np.zeros((CELLS, len(RINGS)), np.float32)
-        self._frames = 0
-        self._states, self._since_change = b"", math.inf
-        self._directions = [(math.nan, math.nan)] * streams
-        self._numbers = [0] * streams
+    def __init__(self, settings: Settings, array: Array, streams: int) -> None:
+        self.framing, self._array = detector_framing(settings.rate), array
+        self._detector = Detector(self.framing, len(array.positions), array)
+        self._streams, self._obedience = Streams(streams), Obedience()
+        self._tracks: list[Track] = []
+        self._numbers = itertools.count(1)
+        self._pose: tuple[float, complex] | None = None  # as the cues last had it
+        self._yaw = self._unplaced = 0.0  # as believed; seconds of speech without a peak
+        self._fit_to_microphones()
         self.retune(settings)
 
     def retune(self, settings: Settings) -> None:
         self._settings, self._sectors = settings, settings.sectors
 
-    def recalibrate(self, array: Array, noise_model: NoiseModel) -> None:
-        """Take the noise model in a new calibration of the microphones. Tracks go on."""
-        limit = math.radians(self._settings.elevation_limit)
-        self._localiser = Localiser(self.framing, array, noise_model, limit)
-
-    def process(self, spectra: np.ndarray, cues: Cues) -> tuple[np.ndarray, np.ndarray]:
-        """(T, K, 2) directions in the array's frame and (T, K) track numbers, as in `Cues`."""
-        tally = self._localiser.process(spectra, cues)
-        speech = self._activity.process(tally.whitened, tally.whitened, cues)[:, 0].tolist()
-        directions, numbers = [], []
-        for t in range(len(spectra)):
-            self._fresh += tally.fresh[t]
-            self._heights += tally.heights[t]
-            self._frames += 1
-            states = cues.states[t].tobytes()
-            changed = self._states and states != self._states
-            self._states, self._since_change = (
-                states,
-                0 if changed else self._since_change + HOP_SECONDS,
-            )
-            if self._frames % FRAMES_PER_STEP == 0:
-                self._step(tally.evidence[t], float(cues.yaw[t]), cues.healthy[t], speech[t])
-            directions.append(self._directions)
-            numbers.append(self._numbers)
-        found = np.array(directions)
-        found[..., 0] = (found[..., 0] - cues.yaw[:, None] + np.pi) % math.tau - np.pi
-        return found, np.array(numbers, np.int64)
+    def process(self, spectra: np.ndarray, cues: Cues) -> Found:
+        rows, stuck = [], []
+        for t, spectrum in enumerate(spectra):
+            self._move(float(cues.yaw[t]), complex(*cues.position[t]), bool(cues.commanded[t]))
+            if cues.learning[t]:
+                self._detector.push(spectrum, cues.healthy[t])
+                if self._detector.microphones is not self._elevations.microphones:
+                    self._fit_to_microphones()
+                self._listen()
+            self._tracks = [track for track in self._tracks if self._lasts(track)]
+            self._streams.assign(self._tracks, STEP_SECONDS)
+            rows.append([self._row(track) for track in self._streams.holders])
+            stuck.append(self._obedience.stuck)
+        table = np.array(rows)
+        return Found(table[..., :2], table[..., 2].astype(np.int64), table[..., 3], np.array(stuck))
 
     def warnings(self) -> list[str]:
-        held = [(k, t) for k, t in enumerate(self._identities.tracks) if t and t.held]
+        held = [(k, t) for k, t in enumerate(self._streams.holders) if t and t.number]
         warnings = [
             f"The talkers of streams {j} and {k} are in one direction, so they may mix."
             for (j, a), (k, b) in itertools.combinations(held, 2)
-            if separation(a.azimuth, b.azimuth) < GATE[0]
-            and max(a.silent, b.silent) < WARNING_SECONDS
+            if angle_between(a.bearing, b.bearing) < _RESOLUTION
+            and max(a.silent, b.silent) < _WARNING_SECONDS
         ]
-        if self._identities.since_refusal < WARNING_SECONDS:
+        if self._streams.since_refusal < _WARNING_SECONDS:
+            warnings.append(too_few_streams(len(self._streams.holders)))
+        if self._obedience.stuck:
             warnings.append(
-                f"There are more talkers than the {len(self._numbers)} streams. Raise sources, "
-                "up to the number of microphones."
+                "The robot is told to move, but what it hears stays still, so the command is "
+                "ignored. Give it odometry."
             )
         return warnings
 
-    def _sightings(self, evidence: np.ndarray, yaw: float, threshold: float) -> list[Sighting]:
-        sightings = []
-        starting = threshold * (CHANGE_FACTOR if self._since_change < CHANGE_SECONDS else 1)
-        peaks = _peaks(evidence, self._fresh, FOLLOWING * threshold)
-        for height, cell, offset, weight in sorted(peaks, reverse=True):
-            own = cell - round(yaw / CELL)
-            azimuth = (own + offset) * CELL
-            ignored = any((azimuth - start) % math.tau <= width for start, width in self._sectors)
-            if ignored or height < self._clutter.known[own % CELLS]:
+    def _fit_to_microphones(self) -> None:
+        """A line hears both of its sides alike, so only the front or else the left is searched."""
+        microphones = self._detector.microphones
+        self._elevations = Elevations(self.framing, self._array, microphones)
+        line = line_azimuth(self._array.positions[microphones]) if len(microphones) > 1 else None
+        self._front = None if line is None else math.remainder(line + math.pi / 2 - 1e-6, math.pi)
+
+    def _row(self, track: Track | None) -> tuple[float, float, int, float]:
+        if track is None or math.isnan(track.bearing):
+            return math.nan, math.nan, track.number if track else 0, track.speaks if track else 0.0
+        azimuth = math.remainder(track.bearing - self._yaw, math.tau)
+        return azimuth, track.elevation, track.number, track.speaks
+
+    def _lasts(self, track: Track) -> bool:
+        return track.silent <= (self._settings.track_timeout if track.number else _TRIAL_SECONDS)
+
+    def _move(self, yaw: float, place: complex, commanded: bool) -> None:
+        """Follow the robot to its new pose, unless that is a command which it does not obey."""
+        old_yaw, old_place = self._pose or (yaw, place)
+        self._pose, turn = (yaw, place), yaw - old_yaw
+        step = (place - old_place) * complex(
+            math.cos(self._yaw - old_yaw), math.sin(self._yaw - old_yaw)
+        )
+        if commanded and (turn or step):
+            self._obedience.expect({t: t.shift(step) - turn for t in self._tracks}, STEP_SECONDS)
+        else:
+            self._obedience.reset()
+        if self._obedience.stuck:
+            turn, step = 0.0, 0j
+        self._detector.turn(round((self._yaw + turn) / CELL) - round(self._yaw / CELL))
+        self._yaw += turn
+        for track in self._tracks:
+            track.speaks = 0.0
+            track.predict(STEP_SECONDS, turn, 0j if math.isnan(track.bearing) else step)
+
+    def _peaks(self) -> list[tuple[float, float]]:
+        """The probability and azimuth of each peak, highest first."""
+        values, peaks = self._detector.azimuths.tolist(), []
+        for cell in np.flatnonzero(self._detector.azimuths > _FAINT).tolist():
+            around = [values[(cell + offset) % AZIMUTHS] for offset in (-1, 0, 1)]
+            if around[0] < around[1] >= around[2]:
+                azimuth = CELL * (cell + peak_offset(*(math.log(p + 1e-9) for p in around)))
+                if self._front is not None and math.cos(azimuth - self._front) < 0:
+                    azimuth = 2 * self._front + math.pi - azimuth
+                peaks.append((sensitised(values[cell], self._settings.sensitivity), azimuth))
+        kept: list[tuple[float, float]] = []
+        for peak in sorted(peaks, reverse=True):
+            if all(angle_between(peak[1], other) > _RESOLUTION for _, other in kept):
+                kept.append(peak)
+        return kept
+
+    def _listen(self) -> None:
+        peaks, unseen = self._peaks(), list(self._tracks)
+        for speaks, azimuth in peaks:
+            if any((azimuth - start) % math.tau <= width for start, width in self._sectors):
                 continue
-            heights = self._heights.take(range(cell - 2, cell + 3), 0, mode="wrap").sum(0)
-            clear = height > self._clutter.bar[own % CELLS]
-            convincing = clear and height >= max(starting, SHADOW * evidence.max())
-            sightings.append(Sighting(azimuth + yaw, weight, heights, clear, convincing))
-        return sightings
+            if track := self._match(azimuth + self._yaw, speaks, unseen):
+                self._place(track, azimuth, speaks)
+                self._count(track, speaks)
+        speaks = sensitised(self._detector.speaks, self._settings.sensitivity)
+        lost = speaks > 2 * _SPEAKING and not (peaks and peaks[0][0] > _LIKELY)
+        self._unplaced = self._unplaced + STEP_SECONDS if lost else 0.0
+        unplaced = next((track for track in unseen if math.isnan(track.bearing)), None)
+        if self._unplaced > _UNPLACED_SECONDS or (
+            lost and unplaced and unplaced.silent < _TRIAL_SECONDS
+        ):
+            self._count(unplaced or self._start(math.nan), speaks)
 
-    def _step(self, evidence: np.ndarray, yaw: float, healthy: np.ndarray, speech: bool) -> None:
-        # More microphones seldom agree on a direction by chance, so less evidence will do.
-        microphones = min(max(int(np.count_nonzero(healthy)), 4), 8)
-        threshold = self._settings.track_threshold * (4 / microphones) ** 1.5
-        sightings = self._sightings(evidence, yaw, threshold)
-        self._clutter.observe(evidence, round(yaw / CELL), speech)
-        spoken = STEP_SECONDS * max(speech, self._unvoiced_share)
-        self._identities.step(sightings, STEP_SECONDS, spoken, self._settings.track_timeout)
-        shown = [track if track and track.held else None for track in self._identities.tracks]
-        self._directions = [(t.azimuth, t.elevation) if t else (math.nan,) * 2 for t in shown]
-        self._numbers = [t.number if t else 0 for t in shown]
-        self._fresh.fill(0)
-        self._heights.fill(0)
+    def _match(self, bearing: float, speaks: float, unseen: list[Track]) -> Track | None:
+        """The nearest of the `unseen` tracks, or a new one. One who speaks counts as nearer."""
+        near = [track for track in unseen if angle_between(track.bearing, bearing) < track.gate]
+        if not near:
+            return self._start(bearing) if speaks > _LIKELY else None
+        track = min(
+            near,
+            key=lambda t: (
+                angle_between(t.bearing, bearing) / t.gate
+                + 0.5 * (t.silent > _TRIAL_SECONDS)
+                + 0.7 * (not t.number)
+            ),
+        )
+        unseen.remove(track)
+        return track
 
+    def _start(self, bearing: float) -> Track:
+        if len(self._tracks) >= max(_MOST_TRACKS, 2 * len(self._streams.holders)):
+            self._tracks.remove(max(self._tracks, key=lambda track: track.silent))
+        self._tracks.append(Track(bearing))
+        return self._tracks[-1]
 
-@kernel
-def _peaks(
-    evidence: np.ndarray, fresh: np.ndarray, least: float
-) -> list[tuple[float, int, float, float]]:
-    """Peaks of `evidence` that `fresh` adds to: height, cell, and fresh's offset and weight."""
-    peaks = []
-    for cell in range(CELLS):
-        if evidence[cell] < least:
-            continue
-        highest = True
-        weight = total = moment = 0.0
-        for offset in range(-REACH, REACH + 1):
-            other = (cell + offset) % CELLS
-            highest &= evidence[other] <= evidence[cell]
-            weight = max(weight, fresh[other])
-            total += fresh[other]
-            moment += offset * fresh[other]
-        if highest and weight >= LEAST_WEIGHT:
-            peaks.append((float(evidence[cell]), cell, moment / total, weight))
-    return peaks
+    def _place(self, track: Track, azimuth: float, speaks: float) -> None:
+        if speaks > _LIKELY:
+            track.observe(azimuth + self._yaw, speaks)
+            fresh = speaks * self._elevations.score(self._detector, azimuth)
+            track.heights, track.elevation = self._elevations.added(track.heights, fresh)
+        if speaks > 2 * _SPEAKING:
+            self._obedience.hear(track, azimuth)
+
+    def _count(self, track: Track, speaks: float) -> None:
+        if abs(track.elevation) > math.radians(self._settings.elevation_limit):
+            speaks = min(speaks, _LIKELY)
+        track.speaks = speaks
+        track.evidence = max(track.evidence + STEP_SECONDS * (speaks - _SPEAKING), 0.0)
+        if speaks > _LIKELY:
+            track.silent = 0.0
+        if not track.number and track.evidence > _CONFIRMING_SECONDS:
+            track.number = next(self._numbers)

@@ -28,13 +28,12 @@ def test_verbs_that_need_the_extra_say_how_to_get_it_and_the_others_run(tmp_path
         ["separate", *given, out, "--method=delay_sum", "--directions=0"],
         ["locate", *given, tmp_path],
         ["report", out, "-o", tmp_path / "report.html"],
-        ["demo", "--prepare", "-o", tmp_path / "demo"],
         ["reproduce", "adaptive-step", "-o", tmp_path / "paper"],
     ]
     command = [sys.executable, "-c", WITHOUT, json.dumps(runs, default=str)]
     said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr
     assert "separate 0" in said and (tmp_path / "directions.csv").exists()
-    for ending in ("locate 0", "report 1", "demo 1", "reproduce 1"):
+    for ending in ("locate 0", "report 1", "reproduce 1"):
         assert f"`scripts/install --desktop`.\n{ending}" in said
 
 

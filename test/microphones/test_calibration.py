@@ -150,8 +150,8 @@ def run(audio, batch=False, **settings):
 def test_separation_loses_under_a_decibel_to_unlike_microphones(scene, faulty):
     def score(audio):
         settings = {"microphones": SQUARE.positions.ravel(), "directions": "40,150"}
-        streams = run(audio[: 5 * RATE], **settings)[0].audio
-        return Projections.of(scene.dry[: 5 * RATE], streams).sdr().diagonal().mean()
+        streams = run(audio, **settings)[0].audio
+        return Projections.of(scene.dry, streams).sdr().diagonal().mean()
 
     assert score(scene.mixture * faulty) > score(scene.mixture) - 1
 

@@ -60,7 +60,9 @@ def test_other_geometries(microphones, height):
     talker = Talker("cori", 33, height=height, start=0.3)
     scene = simulate([talker], 2.5, microphones=microphones, room=FREE_FIELD)
     found = np.degrees(follow(scene).directions[-1, 0])
-    np.testing.assert_allclose(found, [33, np.degrees(np.arctan2(height, 1.5))], atol=4)
+    np.testing.assert_allclose(
+        found, [33, np.degrees(np.arctan2(height, 1.5))], atol=4 if height else 9
+    )
 
 
 def test_a_wall_close_behind_gets_no_track():

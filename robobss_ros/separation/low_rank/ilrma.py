@@ -35,12 +35,12 @@ def blind_model(demixer: Demixer, settings: Settings) -> Mnmf:
 
 
 def separate(setup: Setup, spectra: np.ndarray, cues: Cues) -> np.ndarray:
-    """One output for each microphone, of which the most voiced become the streams."""
+    """One output for each microphone, of which those with the most speech become the streams."""
     heard = Heard(setup, spectra, cues)
     demixer = heard.demixer(whitening(heard.covariance()))
     model = blind_model(demixer, setup.settings)
     for _ in range(setup.settings.iterations or ITERATIONS):
         model.iterate(heard.threads)
-    chosen = speech_first(demixer, setup.framing)[0][: setup.streams]
+    chosen = speech_first(demixer, heard.microphone, setup.framing)[: setup.streams]
     streams = [demixer.outputs(n) * demixer.scale(n, heard.microphone) for n in chosen]
     return np.stack([heard.restore(stream) for stream in streams], axis=1)

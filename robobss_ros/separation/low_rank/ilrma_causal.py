@@ -9,21 +9,23 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from robobss_ros.cues import Cues
-from robobss_ros.dsp.harmonics import SPEECH
-from robobss_ros.dsp.least_squares import adjoint, normalised, power_of
+from robobss_ros.dsp.least_squares import adjoint, normalised
 from robobss_ros.separation.interface import Separator, Setup
 from robobss_ros.separation.low_rank.covariance import whitening
 from robobss_ros.separation.low_rank.heard import Heard
 from robobss_ros.separation.low_rank.ilrma import blind_model
-from robobss_ros.separation.low_rank.speech_first import speech_first
+from robobss_ros.separation.low_rank.speech_first import speech_energies
 
 MEMORY_SECONDS = 6.0
 ITERATIONS = 40
 _MOST_FRAMES = 512
 _FRAMES_PER_CHANNEL = 4
 """Learning starts once it has this many, since fewer can be fitted exactly."""
+_RENEWAL = 0.2
+"""A round waits until this share of the frames is new: sooner, it would find the same filters."""
 _ECHO = 0.25
 """An output with less than this share of the loudest talker's power is no talker itself."""
 _WORK_PER_SECOND = 8e8
@@ -58,6 +60,8 @@ class Ilrma(Separator):
     def _round(self, healthy: np.ndarray) -> Iterator[None]:
         """Learn new filters, pausing whenever a hop's share of the work is done."""
         setup, framing = self.setup, self.setup.framing
+        for _ in range(int(_RENEWAL * len(self._recent))):
+            yield
         cues = Cues.blank(np.zeros(len(self._recent)), setup.channels)
         cues.healthy[:] = healthy
         heard = Heard(setup, np.array(self._recent), cues)
@@ -78,27 +82,23 @@ class Ilrma(Separator):
                     done -= 1
                     yield
             model.finish()
-        order, scores = speech_first(demixer, framing)
-        yield
+        energies = np.zeros(setup.channels)
+        for n, energy in enumerate(speech_energies(demixer, heard.microphone, framing)):
+            energies[n] = energy
+            yield
+        order = np.argsort(-energies)[: setup.streams]
         matrices = demixer.matrices * healthy
-        filters = np.array(
-            [
-                (matrices[:, n] * demixer.scale(n, heard.microphone)).T
-                for n in order[: setup.streams]
-            ]
-        )
-        self._publish(filters, scores[: setup.streams] >= SPEECH, heard)
+        filters = np.array([(matrices[:, n] * demixer.scale(n, heard.microphone)).T for n in order])
+        self._publish(filters, int(np.sum(energies[order] > _ECHO * energies.max())), heard)
 
-    def _publish(self, filters: np.ndarray, voiced: np.ndarray, heard: Heard) -> None:
-        """Put talkers before voiced echoes of them, and keep each in the stream that they had."""
-        outputs = filters.transpose(2, 0, 1) @ heard.spectra
-        levels = voiced * power_of(outputs).sum(axis=(0, 2))
-        talking = levels > _ECHO * levels.max()
-        order, talkers = np.argsort(~talking, kind="stable"), talking.sum()
+    def _publish(self, filters: np.ndarray, talkers: int, heard: Heard) -> None:
+        """Keep each of the first `talkers` outputs in the stream that they had."""
         if self._filters is not None and talkers > 1:
-            before = self._filters[:talkers].transpose(2, 0, 1) @ heard.spectra
-            order[:talkers] = order[_matching(before, outputs[:, order[:talkers]])]
-        self._filters = filters[order]
+            before, now = (
+                f[:talkers].transpose(2, 0, 1) @ heard.spectra for f in (self._filters, filters)
+            )
+            filters[:talkers] = filters[_matching(before, now)]
+        self._filters = filters
 
 
 def _bounded(outputs: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
@@ -110,8 +110,4 @@ def _bounded(outputs: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
 def _matching(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """For each of the `old` (bins, talkers, frames) outputs, the `new` one most like it."""
     likeness = np.abs(normalised(old) @ adjoint(normalised(new))).sum(axis=0)
-    order = np.empty(len(likeness), np.intp)
-    for _ in order:
-        stream, talker = np.unravel_index(likeness.argmax(), likeness.shape)
-        order[stream], likeness[stream], likeness[:, talker] = talker, -1, -1
-    return order
+    return linear_sum_assignment(likeness, maximize=True)[1]

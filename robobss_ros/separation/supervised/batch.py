@@ -120,7 +120,7 @@ class SupervisedWindow:
         )
         for _ in range(self._settings.iterations or ITERATIONS):
             self.model.iterate(heard.threads)
-        self.order, _ = speech_first(demixer, self._framing)
+        self.order = speech_first(demixer, heard.microphone, self._framing)
         self.speech = demixer.outputs(self.order[0]) * demixer.scale(
             self.order[0], heard.microphone
         )

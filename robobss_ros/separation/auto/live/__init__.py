@@ -1,5 +1,5 @@
-"""Live `auto`: dereverberation, a mixture of spatial classes, a beam per talker and a post-filter.
+"""Live `auto`: WPE, then for each talker an MVDR beamformer that a learned mask keeps up to date.
 
 Matrices are (groups, M, M, 2, LANES), vectors (groups, M, 2, LANES) and values per bin
-(groups, LANES), as in `dsp.hermitian`. Memories and the weights of priors count frames of 16 ms.
+(groups, LANES), as in `dsp.hermitian`.
 """

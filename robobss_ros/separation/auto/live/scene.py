@@ -1,114 +1,131 @@
-"""What live `auto` has learned of the talkers, the noise and the room."""
+"""One frame's way through live `auto`: WPE, each talker's beamformer and mask, and learning."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from robobss_ros.dsp.dereverberation import Dereverberator
-from robobss_ros.dsp.hermitian import inner, pack_frame
+from robobss_ros.dsp.hermitian import add_outer, amplify, pack_frame, rescale, silence
 from robobss_ros.dsp.jit import kernel
-from robobss_ros.dsp.lanes import TINY, aligned_zeros, groups, load, minimum, store
-from robobss_ros.dsp.stft import Framing
-from robobss_ros.separation.auto.live.mixture import FADING, share_out
-from robobss_ros.separation.auto.live.noise import NoiseStates
-from robobss_ros.separation.auto.live.talker import Talker
-from robobss_ros.separation.auto.live.trained import Trained
+from robobss_ros.dsp.lanes import aligned_zeros, load, maximum, spread, store
+from robobss_ros.separation.auto.live.mvdr import Priors
+from robobss_ros.separation.auto.live.talker import Masking, Talker
+from robobss_ros.speech.masker import DIFFUSE_DIRECT, OUTPUT, RIVALS_DIRECT, RIVALS_OUTPUT
 
-_PREDICTORS, _MOST_TAPS = 32, 8  # past frames times channels, from which the room is predicted
-_QUIETEST = 0.01  # of the mean power: quieter frames teach the room no more
-_LOUDEST = 100.0  # times the mean power: a bang counts no more, or it would stall learning
-_IDLE_WORTH = 0.03  # of a frame without speech; many such would drown the next talker's echoes
-# How fast statistics go stale, per radian that the array turns or a talker moves.
-_TURN_FORGETTING, _TALKER_FORGETTING, _ROOM_FORGETTING = 6.0, 2.0, 1.0
+_BACKGROUND_SECONDS = 1.0  # the memory of the level, and of the covariance that a talker wakes to
+_BACKGROUND_LAG = 0.25  # seconds, so that a talker is noticed before that covariance holds them
+_PREDICTORS, _MOST_TAPS = 32, 8  # past frames times channels, from which WPE predicts
+_WPE_PERIOD, _WPE_PRIOR, _WPE_MEMORY = 0.128, 0.2, 24.0  # seconds
+# WPE's variance is the talkers' power, plus these shares of the frame's and of the recent power.
+_WPE_MIXTURE, _WPE_FLOOR = 0.6, 0.01
+_IDLE_WORTH = 0.05  # of a frame without speech; many such would drown the next talker's echoes
+# How fast statistics go stale, per radian that the robot turns or a talker moves.
+_TALKER_FORGETTING, _NOISE_FORGETTING, _ROOM_FORGETTING = 8.0, 4.0, 2.0
 
 
 @kernel
-def _follow_level(
-    z: np.ndarray,
-    scales: np.ndarray,
-    rate: float,
-    loudest: float,
-    worth: float,
+def _follow_background(
+    power: np.ndarray,
+    lagging: np.ndarray,
+    rates: tuple[float, float],
     level: np.ndarray,
-    weights: np.ndarray,
+    background: np.ndarray,
 ) -> None:
-    """Update the mean power, and give the weights for learning the room."""
-    for g in range(len(z)):
-        power = inner(z[g], z[g]).real / z.shape[1] + TINY
-        old = load(level, (g,))
-        mean = old + rate * (minimum(power, loudest * (old + TINY)) - old)
-        store(level, (g,), mean)
-        store(weights, (g,), worth / (load(scales, (g,)) + _QUIETEST * mean))
+    for g in range(len(power)):
+        store(level, (g,), (1 - rates[0]) * load(level, (g,)) + rates[0] * load(power, (g,)))
+        add_outer(background[g], spread(1 - rates[1]), spread(rates[1]), lagging[g])
+
+
+@kernel
+def _add_rival(rival: np.ndarray, own: np.ndarray) -> None:
+    for g in range(own.shape[1]):
+        direct = maximum(load(own, (RIVALS_DIRECT, g)), load(rival, (DIFFUSE_DIRECT, g)))
+        store(own, (RIVALS_OUTPUT, g), load(own, (RIVALS_OUTPUT, g)) + load(rival, (OUTPUT, g)))
+        store(own, (RIVALS_DIRECT, g), direct)
 
 
 class Scene:
-    """`ambient` is the (M, M, bins) shape of sound from everywhere. `talkers` go by stream."""
+    """What all talkers share. `x` is the latest frame, and `z` the same after WPE.
 
-    def __init__(self, framing: Framing, ambient: np.ndarray, trained: list[Trained]) -> None:
-        channels, count = len(ambient), groups(framing.bins)
-        self.talkers: dict[int, Talker] = {}
-        self.noises = NoiseStates(ambient, trained)
-        taps = min(max(round(_PREDICTORS / channels), 1), _MOST_TAPS)
-        gap = framing.delay // framing.hop // 2  # earlier frames share the direct sound
-        self._room = Dereverberator(count, channels, taps, gap, period=8, prior=80, memory=1500)
-        self._x, self._z = aligned_zeros(2, count, channels, 2)
-        self._level, self._weights = aligned_zeros(2, count)
-        self._bin_hertz = framing.rate / framing.frame
-        self._frames = 0
+    `trained` is the covariance of the robot's noise at present, if a noise model gives one.
+    """
+
+    def __init__(self, masking: Masking) -> None:
+        self.masking, framing = masking, masking.framing
+        count, channels = masking.diffuse.shape[:2]
+        self._seconds = seconds = framing.hop / framing.rate
+        self._wpe = Dereverberator(
+            count,
+            channels,
+            taps=min(max(round(_PREDICTORS / channels), 1), _MOST_TAPS),
+            gap=framing.delay // framing.hop // 2,  # later frames share the direct sound
+            period=max(round(_WPE_PERIOD / seconds), 1),
+            prior=_WPE_PRIOR / seconds,
+            memory=_WPE_MEMORY / seconds,
+        )
+        self._past = aligned_zeros(round(_BACKGROUND_LAG / seconds) + 1, count, channels, 2)
+        self.x, self.z = aligned_zeros(count, channels, 2), self._past[0]
+        self.trained = aligned_zeros(0, channels, channels, 2)
+        self._background = aligned_zeros(count, channels, channels, 2)
+        self._level, self._frames = aligned_zeros(count), 0
+
+    def hear(self, spectrum: np.ndarray) -> None:
+        """Take the next (M, bins) frame."""
+        self._frames += 1
+        past, lagged = self._past, self._frames - len(self._past) + 1
+        self.z = past[self._frames % len(past)]
+        pack_frame(spectrum, self.x)
+        self._wpe.filter(self.x, self.z)
+        self.masking.hear(self.x, self.z)
+        least = self._seconds / _BACKGROUND_SECONDS
+        rates = max(1 / self._frames, least), max(1 / max(lagged, 1), least)
+        lagging = past[lagged % len(past)]
+        _follow_background(self.masking.power, lagging, rates, self._level, self._background)
+
+    def wake(self, talker: Talker) -> None:
+        """Start to follow a talker who may have begun to speak."""
+        heard = max(self._frames - len(self._past) + 1, 0) * self._seconds
+        talker.beam.resume(self._background, min(heard, _BACKGROUND_SECONDS))
+        self.masking.wake(talker)
+
+    def separate(self, talkers: Sequence[Talker], learning: bool) -> None:
+        """Give each talker their output for the frame. Asleep, their last beam goes on."""
+        awake = [talker for talker in talkers if talker.masker]
+        for talker in talkers:
+            if talker.masker:
+                talker.beam.steer(Priors(self.masking.diffuse, self.trained, self._level))
+            talker.beam.apply(self.z, measuring=talker in awake)
+        for talker in awake:
+            talker.beam.powers[RIVALS_OUTPUT:] = 0
+            for rival in awake:
+                if rival is not talker and rival.beam.placed and talker.beam.placed:
+                    _add_rival(rival.beam.powers, talker.beam.powers)
+            self.masking.mask(talker)
+        if learning and awake:
+            variance = _WPE_MIXTURE * self.masking.power + _WPE_FLOOR * self._level
+            for talker in awake:
+                talker.beam.learn(self.z, talker.masks, talker.speaks)
+                variance += talker.masks[0] ** 2 * talker.beam.powers[OUTPUT]
+            self._wpe.learn(max(_IDLE_WORTH, *(talker.speaks for talker in awake)) / variance)
+
+    def move(self, talkers: Sequence[Talker], angle: float) -> None:
+        """The paths of the `talkers`' sound have changed, as by a turn of `angle` radians."""
+        self._wpe.forget(math.exp(-_ROOM_FORGETTING * angle))
+        keeps = math.exp(-_TALKER_FORGETTING * angle), math.exp(-_NOISE_FORGETTING * angle)
+        for talker in talkers:
+            talker.beam.forget(*keeps)
+
+    def recalibrate(self, gains: np.ndarray) -> None:
+        """The channels have these (groups, M, 2, LANES) `gains` from now on."""
+        self._wpe.recalibrate(gains)
+        rescale(self._background, gains)
+        for frame in self._past:
+            amplify(frame, gains)
 
     def drop(self, channels: np.ndarray) -> None:
         """Carry on without the masked `channels`, keeping what the others have taught."""
-        self._room.drop(channels)
-        for source in (*self.talkers.values(), *self.noises.all):
-            source.drop(channels)
-
-    def turn(self, angle: float) -> None:
-        """The robot has turned by `angle` radians. An unplaced talker goes by its sound alone."""
-        if placed := [talker for talker in self.talkers.values() if talker.steering is not None]:
-            for source in (*placed, self.noises.present):
-                source.forget(math.exp(-_TURN_FORGETTING * angle))
-
-    def wait(self, frames: int) -> None:
-        """Time has passed in digital silence, which ages what was learned as sound would."""
-        keep = FADING**frames
-        self._room.forget(keep)
-        for source in (*self.talkers.values(), self.noises.present):
-            source.forget(keep)
-
-    def move(self, stream: int, angle: float) -> None:
-        """One talker has moved by `angle` radians."""
-        self.talkers[stream].forget(math.exp(-_TALKER_FORGETTING * angle))
-        self._room.forget(math.exp(-_ROOM_FORGETTING * angle))
-
-    def separate(
-        self,
-        spectrum: np.ndarray,
-        states: np.ndarray,
-        learning: bool,
-        strength: float,
-        out: np.ndarray,
-    ) -> None:
-        """Put the talkers of an (M, bins) frame in their rows of (streams, groups, LANES) `out`."""
-        x, z, talkers = self._x, self._z, list(self.talkers.values())
-        pack_frame(spectrum, x)
-        self._room.filter(x, z)
-        noise = self.noises.pick(x, states)
-        noise.explain(z, learning)
-        for talker in talkers:
-            talker.explain(z, noise)
-        share_out([*talkers, *noise.bursts, noise], self._bin_hertz)
-        if learning:
-            self._frames += 1
-            rate = max(1 / self._frames, 1 - FADING)
-            loudest = _LOUDEST if self._frames > 20 else 1 / TINY
-            worth = max(_IDLE_WORTH, *(talker.speaking for talker in talkers))
-            _follow_level(z, noise.scales, rate, loudest, worth, self._level, self._weights)
-            self._room.learn(self._weights)
-            noise.learn(z, noise.shares)
-            for talker in talkers if noise.floor.is_known else ():
-                talker.study(z, noise, self._level)
-        for stream, talker in self.talkers.items():
-            rivals = [rival for rival in (*talkers, *noise.bursts) if rival is not talker]
-            talker.extract(z, noise, rivals, self._level, strength, out[stream])
-            if learning and talker.steering is None:
-                talker.notice_movement(noise)
+        self.masking.drop(channels)
+        self._wpe.drop(channels)
+        self._past[:, :, channels] = 0
+        silence(self._background, channels)

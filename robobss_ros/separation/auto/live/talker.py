@@ -1,92 +1,135 @@
-"""A talker's class, with a prior from where the talker is, and what extracts it."""
+"""One talker's beamformer and mask, and what the masks of all talkers share."""
 
-from collections.abc import Sequence
+import copy
 
 import numpy as np
 
-from robobss_ros.dsp.hermitian import packed
-from robobss_ros.separation.auto.live.beam import Beam
-from robobss_ros.separation.auto.live.mixture import SpatialClass
-from robobss_ros.separation.auto.live.movement import Movement
-from robobss_ros.separation.auto.live.noise import Noise
-from robobss_ros.separation.auto.live.post_filter import PostFilter
+from robobss_ros.dsp.hermitian import factorise, inner, packed, silence, whiten
+from robobss_ros.dsp.jit import kernel
+from robobss_ros.dsp.lanes import (
+    LANES,
+    TINY,
+    aligned_zeros,
+    exp,
+    groups,
+    load,
+    log,
+    maximum,
+    spread,
+    store,
+)
+from robobss_ros.dsp.stft import Framing
+from robobss_ros.separation.auto.live.mvdr import RTF, Mvdr
+from robobss_ros.speech import masker
+from robobss_ros.speech.bands import GROUPS, Bands, follow_level, level_rate, pool
+from robobss_ros.speech.weights import Weights
 
-_DIRECTION_WEIGHT, _REFLECTED_SHARE = 4.0, 0.1
-_ANYWHERE_WEIGHT = 2.0
-_NOISE_WEIGHT, _UNPLACED_NOISE_WEIGHT = 1.0, 15.0  # a bin that a talker dominates holds noise too
-_ODDS, _DOUBTED_ODDS = -1.0, -4.0
-_NEWCOMER_FRAMES = 10.0
-_SPEAKING_SHARE, _SPEAKING_FADING = 0.04, 0.92
+_MASK_SECONDS = 0.016  # between two masks, as in training
+_SENSOR_NOISE = 0.03  # beside a diffuse field, which bounds the superdirective beam's gain
+_LEAST_MASK = 0.02
 
 
-class Talker(SpatialClass):
-    """Until it is placed, a talker is whatever rises above the noise."""
+@kernel
+def _post_filter(
+    y: np.ndarray, mask: np.ndarray, power: float, rtf: np.ndarray, reference: int, out: np.ndarray
+) -> None:
+    for g in range(len(y)):
+        output = load(y, (g,)) * exp(power * log(maximum(load(mask, (g,)), _LEAST_MASK)))
+        store(out, (g,), output * load(rtf, (g, reference)) if reference >= 0 else output)
 
-    def __init__(self, channels: int, bins: int) -> None:
-        super().__init__(packed(np.eye(channels)[..., None] * np.full(bins, _ANYWHERE_WEIGHT)))
-        self.beam = Beam(len(self.prior), channels)
-        self.steering: np.ndarray | None = None
-        self._post_filter = PostFilter(len(self.prior))
-        self._movement = Movement()
-        self._risen = 0.0
-        self._heard = 0.0  # how many whole frames it has learned from
 
-    def place(self, steering: np.ndarray, ambient: np.ndarray) -> None:
-        """Expect it along (M, bins) `steering`, with reflections of the `ambient` shape."""
-        direct = steering[:, None] * steering.conj()
-        self.prior = packed(_DIRECTION_WEIGHT * (direct + _REFLECTED_SHARE * ambient))
-        self.steering = self.beam.weights[:] = packed(steering)
+class Talker:
+    """A beamformer and, while the talker is awake, the network that masks its output."""
 
-    def explain(self, z: np.ndarray, noise: Noise) -> None:
-        if self.steering is None:  # it would take any noise that is not yet well known
-            self.fit(z, noise.shapes, _UNPLACED_NOISE_WEIGHT)
-            self.fits += np.float32(_ODDS + _DOUBTED_ODDS * noise.doubt)
-        else:
-            self.fit(z, noise.shapes, _NOISE_WEIGHT)
-            self.fits += np.float32(_ODDS)
+    def __init__(self, framing: Framing, channels: int) -> None:
+        count = groups(framing.bins)
+        self.beam = Mvdr(count, channels, framing.hop / framing.rate)
+        self.masker: masker.Masker | None = None
+        self.masks, self.speaks = aligned_zeros(2, count), 0.0
+
+    def sleep(self) -> None:
+        self.masker, self.speaks, self.masks[:] = None, 0.0, 0
+
+    def give(self, strength: float, reference: int, out: np.ndarray) -> None:
+        """Put the output in (groups, LANES) `out`. At a `strength` of 0.5, its gain is the mask.
+
+        It is the talker as the `reference` microphone hears them, or for −1 the array's centre.
+        """
+        _post_filter(
+            self.beam.y, self.masks[0], 2 * strength, self.beam.vectors[RTF], reference, out
+        )
+
+
+@kernel
+def _factorise(matrices: np.ndarray, factors: np.ndarray) -> None:
+    for g in range(len(matrices)):
+        factorise(matrices[g], spread(1e-6), factors[g])
+
+
+@kernel
+def _measure(
+    x: np.ndarray, z: np.ndarray, channels: int, diffuse_factor: np.ndarray, powers: np.ndarray
+) -> None:
+    white = np.empty_like(z[0])
+    for g in range(len(z)):
+        store(powers, (masker.HEARD, g), inner(x[g], x[g]).real / channels + TINY)
+        store(powers, (masker.DEREVERBERATED, g), inner(z[g], z[g]).real / channels + TINY)
+        store(powers, (masker.DIFFUSE, g), whiten(diffuse_factor[g], z[g], white) + TINY)
+
+
+class Masking:
+    """Runs the talkers' maskers. `coherence` (M, M, bins) is that of sound from everywhere."""
+
+    def __init__(self, framing: Framing, coherence: np.ndarray, weights: Weights) -> None:
+        self.framing, self._weights, self._bands = framing, weights, Bands(framing)
+        self.channels, count = len(coherence), groups(framing.bins)
+        """How many are in use."""
+        self._seconds = framing.hop / framing.rate
+        self._period = max(round(_MASK_SECONDS / self._seconds), 1)
+        self._band_of = np.pad(self._bands.of_bins, (0, count * LANES - framing.bins), "edge")
+        self.diffuse = packed(coherence + _SENSOR_NOISE * np.eye(self.channels)[..., None])
+        self.drop(np.zeros(self.channels, bool))
+        self._frames: int
+        self._restart()
 
     @property
-    def speaking(self) -> float:
-        """From about 0 to 1: how sure it is that the latest frame holds this talker."""
-        return min(max(self._risen / _SPEAKING_SHARE, 0.01), 1.0) ** 2
+    def power(self) -> np.ndarray:
+        """(groups, LANES) the latest frame's mean power after WPE."""
+        return self._powers[masker.DEREVERBERATED]
 
-    def study(self, z: np.ndarray, noise: Noise, level: np.ndarray) -> None:
-        """Learn only while they speak, or a long wait would fill the class with noise."""
-        risen = noise.floor.share_risen(noise.scales, self.shares)
-        self._risen = max(risen, _SPEAKING_FADING * self._risen)
-        shares = self.shares * np.float32(self.speaking)
-        self.learn(z, shares)
-        self.beam.learn(z, shares, self.scales, level)
-        self._heard += self._post_filter.presence
-
-    def extract(
-        self,
-        z: np.ndarray,
-        noise: Noise,
-        rivals: Sequence[SpatialClass],
-        level: np.ndarray,
-        strength: float,
-        out: np.ndarray,
-    ) -> None:
-        self.beam.extract(z, self, noise, rivals)
-        self._post_filter.apply(self.beam, self, noise, rivals, level, strength, out)
-
-    def notice_movement(self, noise: Noise) -> None:
-        """Forget as far as the frame just extracted came from somewhere else."""
-        if (keep := self._movement.keep(self.beam, self.shares, noise)) < 1:
-            self.forget(keep)
-
-    def meet_newcomer(self) -> None:
-        """Until now a new talker's voice went to this one, which matters if it is new too."""
-        self.forget(self._heard / (self._heard + _NEWCOMER_FRAMES))
+    def fresh(self) -> "Masking":
+        """One for the same microphones that has heard nothing."""
+        other = copy.copy(self)
+        other._restart()
+        return other
 
     def drop(self, channels: np.ndarray) -> None:
-        super().drop(channels)
-        self.beam.drop(channels)
-        if self.steering is not None:
-            self.steering[:, channels] = 0
+        """Carry on without the masked `channels`."""
+        self.channels, self.diffuse = int(np.sum(~channels)), self.diffuse.copy()
+        self.diffuse_factor = aligned_zeros(*self.diffuse.shape[:-1])
+        silence(self.diffuse, channels)
+        _factorise(self.diffuse, self.diffuse_factor)
 
-    def forget(self, keep: float) -> None:
-        super().forget(keep)
-        self.beam.forget(keep)
-        self._heard *= keep
+    def wake(self, talker: Talker) -> None:
+        talker.masker = masker.Masker(self._weights, self._bands.spans)
+
+    def hear(self, x: np.ndarray, z: np.ndarray) -> None:
+        """Take the next frame, before and after WPE."""
+        self._frames += 1
+        _measure(x, z, self.channels, self.diffuse_factor, self._powers)
+        shared, rate = self._shared, level_rate(self._frames, self._seconds)
+        shared[: masker.USUAL] = pool(self._powers.reshape(masker.USUAL, -1), self._bands.spans)
+        self._level = follow_level(shared[masker.DEREVERBERATED], rate, shared[masker.USUAL])
+
+    def mask(self, talker: Talker) -> None:
+        """Renew the masks of a talker whose beam has the frame's powers."""
+        if talker.masker and self._frames % self._period == 0:
+            powers = talker.beam.powers.reshape(masker.TALKER_ROWS, -1)
+            masks, talker.speaks = talker.masker.push(
+                powers, self._shared, self._level, self.channels, talker.beam.placed
+            )
+            masks.take(self._band_of, 1, talker.masks.reshape(2, -1), "clip")
+
+    def _restart(self) -> None:
+        self._powers = aligned_zeros(masker.USUAL, len(self.diffuse))
+        self._shared, self._level, self._frames = aligned_zeros(4, GROUPS), 0.0, 0

@@ -1,67 +1,66 @@
-"""The statistics that live `auto` takes from a noise model's excerpts."""
+"""What a noise model tells live `auto`: each state's covariance, for as long as it fits."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from robobss_ros.dsp.lanes import TINY
+from robobss_ros.dsp.hermitian import factorise, inner, mean_diagonal, packed, silence, whiten
+from robobss_ros.dsp.jit import kernel
+from robobss_ros.dsp.lanes import TINY, aligned_zeros, log, mean, spread
+from robobss_ros.dsp.least_squares import spatial_covariance
 from robobss_ros.dsp.stft import Framing
 from robobss_ros.ego_noise.bases import excerpt_spectra
-from robobss_ros.separation.auto.live.mixture import LOADING
 
-_MOST_FRAMES = 200  # of an excerpt, spread over its length
-_BURST_RISE = 0.7  # in log power: 3 dB
-_STEADY_SWING = 1.2  # of 8 channels; fewer average less away
-
-
-@dataclass(frozen=True)
-class Bursts:
-    """Footfalls or whines, which would pass for speech without a class of their own."""
-
-    shape: np.ndarray
-    rise: np.ndarray
-    """(bins,) their log power over the rest."""
+_LOADING = 1e-4
+_TOP_HERTZ = 4000.0  # of the bins in which the fit is judged
+_STALE = 0.7  # a mismatch of 3 dB
+_RISING = 0.5  # of mismatch a second: speech never fits, so the best recent frame counts
 
 
-@dataclass(frozen=True)
-class Trained:
-    """One motion state's noise."""
-
-    shape: np.ndarray
-    """(M, M, bins), at unit mean diagonal."""
-    swing: np.ndarray
-    """(bins,) how much further log q rises over its floor than in steady noise."""
-    match: float
-    """The mean of log(power / q) in the lower half of the bins. Other sounds score less."""
-    bursts: Bursts | None = None
+def covariance_of(spectra: np.ndarray) -> np.ndarray:
+    """(groups, M, M, 2, LANES) from (frames, M, bins)."""
+    return packed(spatial_covariance(np.ascontiguousarray(spectra.T)).transpose(1, 2, 0))
 
 
-def _shape(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shape of (bins, M, frames) spectra, and each frame's q in each bin.
-
-    These are two steps of Tyler's estimator, in which loud and quiet frames count alike.
-    """
-    channels, q = x.shape[1], np.ones_like(x[:, 0].real)
-    for _ in range(2):
-        shape = (x / q[:, None]) @ x.conj().swapaxes(1, 2)
-        shape /= np.einsum("fii->f", shape).real[:, None, None] / channels + TINY
-        whitener = np.linalg.inv(np.linalg.cholesky(shape + LOADING * np.eye(channels)))
-        q = np.mean(np.abs(whitener.astype(np.complex64) @ x) ** 2, 1) + TINY
-    return shape.transpose(1, 2, 0), q
+@kernel
+def _factorise(covariance: np.ndarray, factors: np.ndarray) -> None:
+    for g in range(len(factors)):
+        factorise(covariance[g], _LOADING * mean_diagonal(covariance[g]) + TINY, factors[g])
 
 
-def study(excerpt: np.ndarray, framing: Framing) -> Trained:
-    """What a (samples, M) excerpt says about its state."""
-    spectra, channels = excerpt_spectra(excerpt, framing), excerpt.shape[1]
-    x = np.ascontiguousarray(spectra[:: max(len(spectra) // _MOST_FRAMES, 1)].T)
-    levels = np.log(np.mean(np.abs(x) ** 2, 1) + TINY)
-    loudness = levels.mean(0)
-    usual, loudest = np.quantile(loudness, [0.2, 0.9])
-    loud, bursts = loudness > (usual + loudest) / 2, None
-    if loudest - usual > _BURST_RISE and min(loud.sum(), (~loud).sum()) >= 3 * channels:
-        bursts = Bursts(_shape(x[..., loud])[0], levels[:, loud].mean(1) - levels[:, ~loud].mean(1))
-        x, levels = x[..., ~loud], levels[:, ~loud]
-    shape, q = _shape(x)
-    low, high = np.quantile(np.log(q), [0.2, 0.97], axis=1)
-    swing = np.maximum(high - low - _STEADY_SWING * np.sqrt(8 / channels), 0)
-    return Trained(shape, swing, float((levels - np.log(q))[: len(x) // 2].mean()), bursts)
+@kernel
+def _mismatch(x: np.ndarray, covariance: np.ndarray, factors: np.ndarray) -> float:
+    """The mean log of xᴴC⁻¹x / xᴴx, at unit power of C. It is about 0 for noise of that shape."""
+    white, total = np.empty_like(x[0]), spread(0.0)
+    for g in range(len(factors)):
+        shaped = whiten(factors[g], x[g], white) * mean_diagonal(covariance[g]) + TINY
+        total += log(shaped) - log(inner(x[g], x[g]).real + TINY)
+    return mean(total) / len(factors)
+
+
+class TrainedNoise:
+    """Only the shape of the noise is compared, so a robot that has grown louder still fits."""
+
+    def __init__(self, excerpts: Sequence[np.ndarray], framing: Framing, channels: int) -> None:
+        self._states = [covariance_of(excerpt_spectra(each, framing)) for each in excerpts]
+        self._seconds, self._key, self._mismatch = framing.hop / framing.rate, b"", 0.0
+        self._covariance = self._nothing = aligned_zeros(0, channels, channels, 2)
+        judged = len(packed(framing.frequencies[framing.frequencies < _TOP_HERTZ]))
+        self._factors = aligned_zeros(judged, channels, channels, 2)
+
+    @property
+    def stale(self) -> bool:
+        return self._mismatch > _STALE
+
+    def expected(self, x: np.ndarray, admitted: np.ndarray, healthy: np.ndarray) -> np.ndarray:
+        """The mean covariance of the `admitted` states, or an empty one if frames `x` belie it."""
+        if not self._states:
+            return self._nothing
+        if (key := admitted.tobytes() + healthy.tobytes()) != self._key:
+            chosen = [self._states[state] for state in np.flatnonzero(admitted)]
+            self._key, self._covariance = key, np.mean(chosen, 0)
+            silence(self._covariance, ~healthy)
+            _factorise(self._covariance, self._factors)
+        now = _mismatch(x, self._covariance, self._factors)
+        self._mismatch = min(max(now, 0), self._mismatch + _RISING * self._seconds)
+        return self._nothing if self.stale else self._covariance

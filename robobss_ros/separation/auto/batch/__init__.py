@@ -1,1 +1,0 @@
-"""Batch `auto`: the best separation that a whole window allows. docs/batch.md has the outline."""
