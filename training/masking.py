@@ -15,8 +15,8 @@ from robobss_ros.dsp.hermitian import inner, pack_frame, packed, whiten
 from robobss_ros.dsp.jit import kernel
 from robobss_ros.dsp.lanes import store
 from robobss_ros.separation.auto.live import mvdr
-from robobss_ros.separation.auto.live.scene import Scene
-from robobss_ros.separation.auto.live.talker import Masking, Talker
+from robobss_ros.separation.auto.live.extractor import Extractor, Masking
+from robobss_ros.separation.auto.live.field import SoundField
 from robobss_ros.separation.auto.live.trained import covariance_of
 from robobss_ros.speech.bands import Bands
 from robobss_ros.speech.masker import CHANNELS, FEATURES
@@ -47,7 +47,7 @@ class _Follower:
     source: Source
     start: int
     error: np.ndarray
-    talker: Talker
+    talker: Extractor
     aimed: float = np.inf
     rows: list[tuple[np.ndarray, ...]] = field(default_factory=list)
 
@@ -112,7 +112,7 @@ def examples(
     coherence = diffuse_coherence(mixed.array, frequencies)
     if _DOUBTED_SHARE < kind < _UNPLACED_SHARE + _DELAYS_SHARE:
         coherence = np.eye(channels)[..., None] * np.ones(FRAMING.bins)
-    heard = Scene(Masking(FRAMING, coherence, arranged(matrices(masker))))
+    heard = SoundField(Masking(FRAMING, coherence, arranged(matrices(masker))))
     if rng.random() < (0.2 if placed else 0.6):
         heard.trained = covariance_of(mixed.own_noise[::2])
     followed = _followed(mixed, rng)
@@ -126,7 +126,7 @@ def examples(
             heard.trained = heard.trained[:0]
             heard.drop(np.arange(channels) > 0)
     followers = [
-        _Follower(*pair, np.radians([2.5, 6]) * rng.standard_t(5, 2), Talker(FRAMING, channels))
+        _Follower(*pair, np.radians([2.5, 6]) * rng.standard_t(5, 2), Extractor(FRAMING, channels))
         for pair in followed
     ]
     image = np.empty_like(heard.z)

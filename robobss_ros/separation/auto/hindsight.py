@@ -17,7 +17,7 @@ from robobss_ros.dsp.jit import kernel
 from robobss_ros.dsp.lanes import LANES, TINY, aligned_zeros, load, spread
 from robobss_ros.separation.auto.history import Excerpt
 from robobss_ros.separation.auto.live import mvdr, rtf
-from robobss_ros.separation.auto.live.talker import Masking, Talker
+from robobss_ros.separation.auto.live.extractor import Extractor, Masking
 from robobss_ros.speech.masker import RIVALS_OUTPUT
 
 
@@ -68,7 +68,7 @@ class _Refiltering:
         for t, take in enumerate(excerpt.takes):
             if take:
                 self._y[t], self._masks[t], self._speaks[t] = take.y, take.masks, take.speaks
-        self._talker, self._steering = Talker(framing, channels), excerpt.steering
+        self._talker, self._steering = Extractor(framing, channels), excerpt.steering
         if not excerpt.placed:  # a steering vector has the length of one in a free field
             length = np.sqrt(np.square(self._steering[0]).sum((1, 2), keepdims=True) + TINY)
             self._steering = [self._steering[0] * (masking.channels**0.5 / length)] * frames

@@ -19,7 +19,7 @@ _FADING = 10.0  # of a frame's worth, per radian that the robot was from the wan
 _LEAST_WORTH = 0.05
 
 
-class Take(NamedTuple):
+class Estimate(NamedTuple):
     """What live `auto` made of one talker in one frame. Arrays are in groups of lanes."""
 
     name: int
@@ -32,14 +32,14 @@ class Take(NamedTuple):
     placed: bool
 
     @staticmethod
-    def of(seat: Seat) -> "Take | None":
+    def of(seat: Seat) -> "Estimate | None":
         """None while they are asleep."""
         talker, beam = seat.talker, seat.talker.beam
         if not talker.masker:
             return None
         arrays = beam.y.copy(), talker.masks.copy(), beam.powers[RIVALS_OUTPUT:].copy()
         steering = seat.steering if beam.placed else beam.vectors[RTF].copy()
-        return Take(seat.name, *arrays, talker.speaks, steering, beam.placed)
+        return Estimate(seat.name, *arrays, talker.speaks, steering, beam.placed)
 
 
 class Moment(NamedTuple):
@@ -48,7 +48,7 @@ class Moment(NamedTuple):
     travel: float
     """How far the robot had moved by then, as radians of a turn."""
     learning: bool
-    takes: list[Take | None]
+    takes: list[Estimate | None]
     """By stream."""
 
 
@@ -57,7 +57,7 @@ class Excerpt:
     """One talker over some frames that share a filter, of which the `wanted` are given again."""
 
     x: list[np.ndarray]
-    takes: list[Take | None]
+    takes: list[Estimate | None]
     steering: list[np.ndarray]
     """Where they were in each frame."""
     worth: np.ndarray
@@ -109,7 +109,11 @@ class History:
 
 
 def _excerpt(
-    moments: list[Moment], takes: list[Take | None], travel: np.ndarray, wanted: range, reach: int
+    moments: list[Moment],
+    takes: list[Estimate | None],
+    travel: np.ndarray,
+    wanted: range,
+    reach: int,
 ) -> Excerpt:
     index = np.arange(len(moments))
     away = np.maximum(wanted.start - index, index - wanted[-1]).clip(0) / max(reach, 1)

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from robobss_ros.dsp.hermitian import packed
-from robobss_ros.separation.auto.live.scene import Scene
-from robobss_ros.separation.auto.live.talker import Talker
+from robobss_ros.separation.auto.live.extractor import Extractor
+from robobss_ros.separation.auto.live.field import SoundField
 from robobss_ros.separation.interface import Setup
 from robobss_ros.tracking.delays import DelayTracker
 
@@ -28,7 +28,7 @@ _UNPLACED = -1  # the track of the one talker who is followed without any geomet
 class Seat:
     """A talker with the direction that they were last aimed at, and its `steering` vectors."""
 
-    def __init__(self, talker: Talker, name: int) -> None:
+    def __init__(self, talker: Extractor, name: int) -> None:
         self.talker, self.name, self.track = talker, name, 0
         self.direction: list[float] | None = None
         self.response: np.ndarray | None = None  # (M, bins), or None if they are not placed
@@ -41,8 +41,8 @@ class Seat:
 class Seats:
     """`held` has a seat or None for each stream."""
 
-    def __init__(self, setup: Setup, scene: Scene) -> None:
-        self.setup, self._scene = setup, scene
+    def __init__(self, setup: Setup, field: SoundField) -> None:
+        self.setup, self._field = setup, field
         self.held: list[Seat | None] = [None] * setup.streams
         self.healthy = np.ones(setup.channels, bool)
         self._resting: dict[int, Seat] = {}
@@ -107,10 +107,10 @@ class Seats:
                     response = np.zeros((len(self.healthy), self.setup.framing.bins), np.complex64)
                     response[self.healthy] = tracker.steering(stream)
                 self._aim(seat, response)
-                self._scene.wake(seat.talker)
+                self._field.wake(seat.talker)
 
     def _new_seat(self) -> Seat:
-        return Seat(Talker(self.setup.framing, self.setup.channels), next(self._names))
+        return Seat(Extractor(self.setup.framing, self.setup.channels), next(self._names))
 
     def _continues(self, seat: Seat, track: int, direction: list[float]) -> bool:
         """Whether a stream still has the same talker, who may have been on trial until now."""
@@ -135,7 +135,7 @@ class Seats:
             if not seat.doubted:
                 self._turn_to(seat, direction, moved=moving or not talker.masker)
             if not talker.masker:
-                self._scene.wake(talker)
+                self._field.wake(talker)
         elif talker.masker:
             talker.sleep()
 
@@ -153,7 +153,7 @@ class Seats:
         if moved or old is None:
             seat.settled = azimuth
         elif aside > _STEP_ASIDE:
-            self._scene.move([seat.talker], aside)
+            self._field.move([seat.talker], aside)
             seat.settled = azimuth
 
     def _aim(self, seat: Seat, response: np.ndarray | None, moved: bool = False) -> None:
@@ -163,4 +163,4 @@ class Seats:
             response = np.zeros((self.setup.channels, self.setup.framing.bins))
             response[self.setup.reference(self.healthy)] = 1
         seat.steering = packed(response * self.healthy[:, None])
-        seat.talker.beam.aim(seat.steering, placed, self._scene.masking.diffuse_factor, moved)
+        seat.talker.beam.aim(seat.steering, placed, self._field.masking.diffuse_factor, moved)

@@ -1,4 +1,4 @@
-"""Keep the `Scene` in step with what the tracker, the robot and the channels' health say."""
+"""Keep the `SoundField` in step with what the tracker, the robot and the channels' health say."""
 
 import math
 from collections.abc import Iterator
@@ -11,10 +11,10 @@ from robobss_ros.dsp.hermitian import packed
 from robobss_ros.dsp.lanes import LANES, groups
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.separation.auto.hindsight import UTTERANCE, Effort, refilter
-from robobss_ros.separation.auto.history import History, Moment, Take
-from robobss_ros.separation.auto.live.scene import Scene
+from robobss_ros.separation.auto.history import Estimate, History, Moment
+from robobss_ros.separation.auto.live.extractor import Masking
+from robobss_ros.separation.auto.live.field import SoundField
 from robobss_ros.separation.auto.live.seats import Seat, Seats
-from robobss_ros.separation.auto.live.talker import Masking
 from robobss_ros.separation.auto.live.trained import TrainedNoise
 from robobss_ros.separation.interface import Separator, Setup
 from robobss_ros.settings import Settings
@@ -48,8 +48,8 @@ class LiveAuto(Separator):
             if sounding:
                 self._hear(spectra[t], cues, t)
                 self._give(spectra[t], cues.speech[t].tolist(), out[t], speech[t])
-            takes = [Take.of(seat) if seat and sounding else None for seat in self._seats.held]
-            x = self._scene.x * np.float32(sounding)
+            takes = [Estimate.of(seat) if seat and sounding else None for seat in self._seats.held]
+            x = self._field.x * np.float32(sounding)
             self._history.add(Moment(x, self._travel, sounding and cues.learning[t], takes))
         return out.reshape(len(spectra), streams, -1)[..., :bins]
 
@@ -59,7 +59,7 @@ class LiveAuto(Separator):
             return None
         strength = self.setup.settings.post_filter
         reference = self._reference(excerpts[0].placed)
-        return refilter(excerpts, self._scene.masking, self._effort, strength, reference)
+        return refilter(excerpts, self._field.masking, self._effort, strength, reference)
 
     def located(self, cues: Cues) -> Cues:
         speech, self._speech = np.concatenate(self._speech), []
@@ -77,7 +77,7 @@ class LiveAuto(Separator):
     def recalibrate(self, change: np.ndarray, model: NoiseModel | None) -> None:
         super().recalibrate(change, model)
         self._noise, gains = self._trained_noise(), packed(change)
-        self._scene.recalibrate(gains)
+        self._field.recalibrate(gains)
         self._history.recalibrate(gains)
         for seat in self._seats.everyone:
             seat.talker.beam.recalibrate(gains)
@@ -99,14 +99,16 @@ class LiveAuto(Separator):
         coherence = np.eye(setup.channels)[..., None] * np.ones(setup.framing.bins)
         if setup.array is not None:
             coherence = diffuse_coherence(setup.array, setup.framing.frequencies)
-        self._scene = Scene(Masking(setup.framing, coherence, shipped("masker", masker.LAYERS)))
-        self._seats = Seats(setup, self._scene)
+        self._field = SoundField(
+            Masking(setup.framing, coherence, shipped("masker", masker.LAYERS))
+        )
+        self._seats = Seats(setup, self._field)
         self._use(self._seats.healthy)
 
     def _use(self, healthy: np.ndarray) -> None:
         """Carry on with the `healthy` channels alone."""
         setup, count = self.setup, int(healthy.sum())
-        self._scene.drop(~healthy)
+        self._field.drop(~healthy)
         self._seats.use(healthy)
         blind = setup.array is None and setup.streams > 1 and count > 1
         self._delays = DelayTracker(setup.framing, count, setup.streams) if blind else None
@@ -117,9 +119,9 @@ class LiveAuto(Separator):
             if (healthy > self._seats.healthy).any():  # what was learned lacks that channel
                 self._start()
             self._use(healthy)
-        scene, seats = self._scene, self._seats
-        scene.hear(spectrum if healthy.all() else spectrum * healthy[:, None])
-        scene.trained = self._noise.expected(scene.x, cues.states[t], healthy)
+        field, seats = self._field, self._seats
+        field.hear(spectrum if healthy.all() else spectrum * healthy[:, None])
+        field.trained = self._noise.expected(field.x, cues.states[t], healthy)
         if self.setup.array is None:
             if self._delays and learning:
                 self._delays.listen(spectrum[healthy])
@@ -128,7 +130,7 @@ class LiveAuto(Separator):
             moving = self._follow_robot(cues.yaw[t], complex(*cues.position[t]), cues.stuck[t])
             row = cues.tracks[t].tolist(), cues.directions[t].tolist(), cues.speech[t].tolist()
             seats.follow_tracks(*row, moving)
-        scene.separate([seat.talker for seat in seats.held if seat], learning)
+        field.separate([seat.talker for seat in seats.held if seat], learning)
 
     def _follow_robot(self, yaw: float, place: complex, stuck: bool) -> bool:
         """Forget as far as the robot has moved since the last frame, and say whether it has."""
@@ -138,7 +140,7 @@ class LiveAuto(Separator):
         if stuck or not angle:
             return False
         self._travel += angle
-        self._scene.move([seat.talker for seat in self._seats.everyone], angle)
+        self._field.move([seat.talker for seat in self._seats.everyone], angle)
         return True
 
     def _give(

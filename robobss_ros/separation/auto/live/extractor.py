@@ -38,7 +38,7 @@ def _post_filter(
         store(out, (g,), output * load(rtf, (g, reference)) if reference >= 0 else output)
 
 
-class Talker:
+class Extractor:
     """A beamformer and, while the talker is awake, the network that masks its output."""
 
     def __init__(self, framing: Framing, channels: int) -> None:
@@ -110,7 +110,7 @@ class Masking:
         silence(self.diffuse, channels)
         _factorise(self.diffuse, self.diffuse_factor)
 
-    def wake(self, talker: Talker) -> None:
+    def wake(self, talker: Extractor) -> None:
         talker.masker = masker.Masker(self._weights, self._bands.spans)
 
     def hear(self, x: np.ndarray, z: np.ndarray) -> None:
@@ -121,7 +121,7 @@ class Masking:
         shared[: masker.USUAL] = pool(self._powers.reshape(masker.USUAL, -1), self._bands.spans)
         self._level = follow_level(shared[masker.DEREVERBERATED], rate, shared[masker.USUAL])
 
-    def mask(self, talker: Talker) -> None:
+    def mask(self, talker: Extractor) -> None:
         """Renew the masks of a talker whose beam has the frame's powers."""
         if talker.masker and self._frames % self._period == 0:
             powers = talker.beam.powers.reshape(masker.TALKER_ROWS, -1)

@@ -9,8 +9,8 @@ from robobss_ros.dsp.dereverberation import Dereverberator
 from robobss_ros.dsp.hermitian import add_outer, amplify, pack_frame, rescale, silence
 from robobss_ros.dsp.jit import kernel
 from robobss_ros.dsp.lanes import aligned_zeros, load, maximum, spread, store
+from robobss_ros.separation.auto.live.extractor import Extractor, Masking
 from robobss_ros.separation.auto.live.mvdr import Priors
-from robobss_ros.separation.auto.live.talker import Masking, Talker
 from robobss_ros.speech.masker import DIFFUSE_DIRECT, OUTPUT, RIVALS_DIRECT, RIVALS_OUTPUT
 
 _BACKGROUND_SECONDS = 1.0  # the memory of the level, and of the covariance that a talker wakes to
@@ -45,7 +45,7 @@ def _add_rival(rival: np.ndarray, own: np.ndarray) -> None:
         store(own, (RIVALS_DIRECT, g), direct)
 
 
-class Scene:
+class SoundField:
     """What all talkers share. `x` is the latest frame, and `z` the same after WPE.
 
     `trained` is the covariance of the robot's noise at present, if a noise model gives one.
@@ -83,13 +83,13 @@ class Scene:
         lagging = past[lagged % len(past)]
         _follow_background(self.masking.power, lagging, rates, self._level, self._background)
 
-    def wake(self, talker: Talker) -> None:
+    def wake(self, talker: Extractor) -> None:
         """Start to follow a talker who may have begun to speak."""
         heard = max(self._frames - len(self._past) + 1, 0) * self._seconds
         talker.beam.resume(self._background, min(heard, _BACKGROUND_SECONDS))
         self.masking.wake(talker)
 
-    def separate(self, talkers: Sequence[Talker], learning: bool) -> None:
+    def separate(self, talkers: Sequence[Extractor], learning: bool) -> None:
         """Give each talker their output for the frame. Asleep, their last beam goes on."""
         awake = [talker for talker in talkers if talker.masker]
         for talker in talkers:
@@ -109,7 +109,7 @@ class Scene:
                 variance += talker.masks[0] ** 2 * talker.beam.powers[OUTPUT]
             self._wpe.learn(max(_IDLE_WORTH, *(talker.speaks for talker in awake)) / variance)
 
-    def move(self, talkers: Sequence[Talker], angle: float) -> None:
+    def move(self, talkers: Sequence[Extractor], angle: float) -> None:
         """The paths of the `talkers`' sound have changed, as by a turn of `angle` radians."""
         self._wpe.forget(math.exp(-_ROOM_FORGETTING * angle))
         keeps = math.exp(-_TALKER_FORGETTING * angle), math.exp(-_NOISE_FORGETTING * angle)
