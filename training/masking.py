@@ -126,7 +126,11 @@ def examples(
             heard.trained = heard.trained[:0]
             heard.drop(np.arange(channels) > 0)
     followers = [
-        _Follower(*pair, np.radians([2.5, 6]) * rng.standard_t(5, 2), Extractor(FRAMING, channels))
+        _Follower(
+            *pair,
+            np.radians([3, 9]) * rng.standard_t(3, 2).clip(-4, 4),
+            Extractor(FRAMING, channels),
+        )
         for pair in followed
     ]
     image = np.empty_like(heard.z)

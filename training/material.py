@@ -90,12 +90,11 @@ def _trimmed(speech: np.ndarray) -> np.ndarray:
     return np.pad(speech[max(loud[0] - 800, 0) : loud[-1] + 1200], (0, 512))
 
 
-def turns(clips: Clips, samples: int, rng: np.random.Generator) -> np.ndarray:
-    """One person's speech: on and on, or as turns and short calls."""
+def turns(clips: Clips, samples: int, steady: bool, rng: np.random.Generator) -> np.ndarray:
+    """One person's speech: `steady`, or as turns and short calls."""
     speed = rng.uniform(1.25, 1.5) if rng.random() < 0.07 else np.exp(rng.uniform(-0.2, 0.17))
     styles = ["plain", "whisper", "creak", "shout", "held"]
     style = str(rng.choice(styles, p=[0.86, 0.04, 0.04, 0.03, 0.03]))
-    steady = rng.random() < 0.4
     out = np.zeros(samples, np.float32)
     start = int(
         rng.uniform(0, 0.3 if steady and rng.random() < 0.6 else 0.6 * samples / RATE) * RATE

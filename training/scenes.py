@@ -53,8 +53,8 @@ class Scene:
 
 
 def _array(rng: np.random.Generator) -> Array:
-    count = int(rng.choice([2, 3, 4, 5, 6, 8], p=[0.08, 0.13, 0.42, 0.03, 0.12, 0.22]))
-    radius = np.exp(rng.uniform(np.log(0.025), np.log(0.13 if rng.random() < 0.88 else 0.5)))
+    count = int(rng.choice([2, 3, 4, 5, 6, 8], p=[0.08, 0.22, 0.38, 0.03, 0.09, 0.2]))
+    radius = np.exp(rng.uniform(np.log(0.025), np.log(0.16 if rng.random() < 0.88 else 0.5)))
     shape, angles = rng.random(), 2 * np.pi * np.arange(count) / count
     positions = np.c_[np.cos(angles), np.sin(angles), np.zeros(count)]
     if shape < 0.08:
@@ -75,7 +75,8 @@ class _Room:
         self.size = rng.uniform([3.5, 3, 2.3], [10, 8, 3.6])
         self.centre = self.size * [*rng.uniform(0.15, 0.85, 2), 0] + [0, 0, rng.uniform(0.25, 1.4)]
         self.rt60 = rng.uniform(0.15, 0.8) if rng.random() < 0.93 else 0.05
-        self.positions = array.positions + rng.normal(0, rng.uniform(0, 0.0015), (count, 3))
+        error = rng.uniform(0, 0.05 * array.aperture if rng.random() < 0.35 else 0.0015)
+        self.positions = array.positions + rng.normal(0, error, (count, 3))
         self.roughness = 0.45 * rng.random() ** 2
         self.surface = rng.uniform(0.02, 0.3) if rng.random() < 0.35 else 0  # a table or a body
         coherence = diffuse_coherence(array, (np.arange(256) + 0.5) * RATE / 512).T
@@ -160,6 +161,7 @@ def mix(
     rest = np.zeros((2 + moving, *room.diffuse.shape), np.complex64)  # own noise, then tails
     sources: list[Source] = []
     taken: list[float] = []
+    crowded = rng.random() < 0.3  # everyone talks all the time
 
     def transformed(
         dry: np.ndarray, decibels: float, level: float, *parts: np.ndarray
@@ -174,9 +176,13 @@ def mix(
         talks = index < talkers
         offset = room.place(taken if talks or rng.random() < 0.8 else [], talks)
         taken.append(np.arctan2(offset[1], offset[0]))
-        dry = turns(speech, _SAMPLES, rng) if talks else sounds(noise, _SAMPLES, rng)
+        dry = (
+            turns(speech, _SAMPLES, crowded or rng.random() < 0.25, rng)
+            if talks
+            else sounds(noise, _SAMPLES, rng)
+        )
         (early, later), tails = room.images(offset), [room.tail() for _ in range(1 + moving)]
-        level = rng.uniform(-6, 4) if talks else rng.uniform(-14, 4)
+        level = rng.uniform(-9, 4) if talks else rng.uniform(-14, 4)
         transform = transformed(dry, 2.5 if talks else 4, level, early, later, tails[0])
         for row, tail in enumerate(tails):
             tail[:, :1024] += later

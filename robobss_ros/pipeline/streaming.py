@@ -108,7 +108,7 @@ class Pipeline:
             and settings.method not in declared.methods
             and getattr(settings, name) != declared.default
         ]
-        if settings.noise_model and not (method.uses_model or is_tracked(settings, self._array)):
+        if settings.noise_model and not method.uses_model:
             unused.append("noise_model")
         notes = [f"{settings.method} has no use for {name}." for name in unused]
         if self.batch and not method.batch:

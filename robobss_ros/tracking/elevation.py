@@ -3,6 +3,7 @@
 import functools
 
 import numpy as np
+from scipy import ndimage
 
 from robobss_ros.dsp.hermitian import inner, packed, whiten
 from robobss_ros.dsp.jit import kernel
@@ -16,7 +17,7 @@ from robobss_ros.speech.search import CELL, is_flat, line_azimuth
 _STEP = np.radians(10)
 _CELL = np.radians(5)  # of azimuth, for which steering vectors are kept
 _FIRST_GROUP = 2  # from 500 Hz up
-_LEVEL_PRIOR = 0.02  # in score per squared radian: faint evidence leaves a talker level
+_LEVEL_PRIOR = 2.0  # per squared radian: of two peaks, the steeper is likelier a reflection
 _MEMORY = 0.99  # from sighting to sighting
 
 
@@ -58,8 +59,9 @@ class Elevations:
 
     def added(self, scores: np.ndarray | float, fresh: np.ndarray) -> tuple[np.ndarray, float]:
         """A track's `scores` with `fresh` ones added, and the elevation at their peak."""
-        scores = fresh + (_MEMORY * scores if np.shape(scores) == fresh.shape else 0)
-        best = int((scores - _LEVEL_PRIOR * self._rings**2).argmax())
+        scores = fresh + TINY + (_MEMORY * scores if np.shape(scores) == fresh.shape else 0)
+        peaks = scores * (scores == ndimage.maximum_filter1d(scores, 3))
+        best = int((peaks / (1 + _LEVEL_PRIOR * self._rings**2)).argmax())
         offset = peak_offset(*scores[best - 1 : best + 2]) if 0 < best < len(scores) - 1 else 0.0
         return scores, float(self._rings[best] + _STEP * offset)
 

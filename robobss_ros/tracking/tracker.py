@@ -24,6 +24,7 @@ _CONFIRMING_SECONDS = 0.06  # of evidence: the sum over time of the probability 
 _TRIAL_SECONDS = 0.5  # of silence, which end an unconfirmed track
 _UNPLACED_SECONDS = 0.25  # of speech without any peak, which then gets a track of its own
 _RESOLUTION = math.radians(18)  # nearer peaks are one talker's
+_TWIN_SECONDS = 2.0  # of evidence, under which a track gives way to another in its place
 _MOST_TRACKS = 16
 _WARNING_SECONDS = 3.0
 
@@ -169,6 +170,11 @@ class Tracker:
             ),
         )
         unseen.remove(track)
+        for twin in near:  # one talker can start two tracks while their direction is unsure
+            close = angle_between(twin.bearing, track.bearing) < _RESOLUTION / 2
+            if close and twin.evidence < min(track.evidence, _TWIN_SECONDS):
+                unseen.remove(twin)
+                self._tracks.remove(twin)
         return track
 
     def _start(self, bearing: float) -> Track:

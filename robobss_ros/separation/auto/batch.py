@@ -3,6 +3,7 @@
 import numpy as np
 
 from robobss_ros.cues import Cues
+from robobss_ros.dsp.jit import in_threads
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.separation.auto.hindsight import Effort
 from robobss_ros.separation.auto.live.separator import LiveAuto
@@ -73,10 +74,14 @@ class BatchAuto(Separator):
             return super().flush()
         spectra, cues = np.concatenate(self._spectra), Cues.join(self._cues)
         active = VoiceActivity(self.setup.framing, self.setup.streams).process(cues.speech)
-        for stream in range(self.setup.streams):
-            while stretch := self._next_stretch(cues, active, stream, count):
-                self._refilter(spectra[:, stream], stream, stretch)
-                self._done[stream] = self._given + stretch.stop
+
+        def refilter(first: int, stop: int) -> None:
+            for stream in range(first, stop):
+                while stretch := self._next_stretch(cues, active, stream, count):
+                    self._refilter(spectra[:, stream], stream, stretch)
+                    self._done[stream] = self._given + stretch.stop
+
+        in_threads(refilter, self.setup.streams, self.setup.settings.threads)
         self._spectra, self._cues = [spectra[count:].copy()], [cues[count:]]
         self._given, self._waiting = self._given + count, self._waiting - count
         self._located.append(cues[:count])

@@ -115,6 +115,7 @@ class _Refiltering:
             beam.apply(self._z[t])
             take = excerpt.takes[t]
             beam.powers[RIVALS_OUTPUT:] = take.rivals if take else 0
+            talker.detected = take.speaks if take else 0.0
             masking.mask(talker)
             self._y[t], self._masks[t], self._speaks[t] = beam.y, talker.masks, talker.speaks
             if t in excerpt.wanted:

@@ -39,7 +39,9 @@ class Estimate(NamedTuple):
             return None
         arrays = beam.y.copy(), talker.masks.copy(), beam.powers[RIVALS_OUTPUT:].copy()
         steering = seat.steering if beam.placed else beam.vectors[RTF].copy()
-        return Estimate(seat.name, *arrays, talker.speaks, steering, beam.placed)
+        return Estimate(
+            seat.name, *arrays, max(talker.speaks, talker.detected), steering, beam.placed
+        )
 
 
 class Moment(NamedTuple):

@@ -26,6 +26,7 @@ from robobss_ros.speech.weights import Weights
 
 _MASK_SECONDS = 0.016  # between two masks, as in training
 _SENSOR_NOISE = 0.03  # beside a diffuse field, which bounds the superdirective beam's gain
+_DISPUTE_SECONDS, _SLIGHT_DISPUTE = 1.0, 0.02  # the memory of a difference in probability
 _LEAST_MASK = 0.02
 
 
@@ -46,9 +47,21 @@ class Extractor:
         self.beam = Mvdr(count, channels, framing.hop / framing.rate)
         self.masker: masker.Masker | None = None
         self.masks, self.speaks = aligned_zeros(2, count), 0.0
+        self.detected = self._dispute = 0.0
+        """The tracker's probability of their speech."""
+        self._rate = framing.hop / framing.rate / _DISPUTE_SECONDS
 
     def sleep(self) -> None:
         self.masker, self.speaks, self.masks[:] = None, 0.0, 0
+
+    def temper(self) -> None:
+        """Raise the masks for as long as the tracker hears more of the talker than the masker.
+
+        A talker who is masked out counts as interference, and is then cancelled for good.
+        """
+        self._dispute += self._rate * (max(self.detected - self.speaks, 0) - self._dispute)
+        if self._dispute > _SLIGHT_DISPUTE:
+            self.masks **= np.float32(max(1 - 2 * (self._dispute - _SLIGHT_DISPUTE), 0.15))
 
     def give(self, strength: float, reference: int, out: np.ndarray) -> None:
         """Put the output in (groups, LANES) `out`. At a `strength` of 0.5, its gain is the mask.
@@ -129,6 +142,7 @@ class Masking:
                 powers, self._shared, self._level, self.channels, talker.beam.placed
             )
             masks.take(self._band_of, 1, talker.masks.reshape(2, -1), "clip")
+            talker.temper()
 
     def _restart(self) -> None:
         self._powers = aligned_zeros(masker.USUAL, len(self.diffuse))

@@ -105,7 +105,7 @@ class SoundField:
         if learning and awake:
             variance = _WPE_MIXTURE * self.masking.power + _WPE_FLOOR * self._level
             for talker in awake:
-                talker.beam.learn(self.z, talker.masks, talker.speaks)
+                talker.beam.learn(self.z, talker.masks, max(talker.speaks, talker.detected))
                 variance += talker.masks[0] ** 2 * talker.beam.powers[OUTPUT]
             self._wpe.learn(max(_IDLE_WORTH, *(talker.speaks for talker in awake)) / variance)
 

@@ -129,6 +129,7 @@ class Seats:
     def _attend(self, seat: Seat, direction: list[float], speech: float, moving: bool) -> None:
         settings, talker = self.setup.settings, seat.talker
         always = settings.directions or not settings.post_filter  # nothing would hide a stale beam
+        talker.detected = speech
         stirs = always or speech > _WAKING or talker.speaks > _STAYING
         seat.idle = 0.0 if stirs else seat.idle + self._seconds
         if seat.idle <= _AWAKE_SECONDS:
