@@ -16,8 +16,8 @@ from robobss_ros.evaluation.simulation.hose import simulate_hose
 from robobss_ros.evaluation.simulation.motors import Drive, legged, wheeled
 from robobss_ros.evaluation.simulation.robot import Body, Talker, simulate
 from robobss_ros.evaluation.simulation.rooms import ring
+from robobss_ros.offline.tables import SpeechList, Stretch
 from robobss_ros.pipeline import Output
-from robobss_ros.pipeline.tables import SpeechList, Stretch
 
 TAKES = 2
 NOISE_SECONDS = 180

@@ -19,7 +19,7 @@ from robobss_ros.evaluation.tables import TURN_LABELS
 from robobss_ros.evaluation.turn_scores import Tally, judge
 from robobss_ros.evaluation.words import Recogniser
 from robobss_ros.io.recordings import open_recording
-from robobss_ros.pipeline.jobs import Job
+from robobss_ros.offline.jobs import Job
 from robobss_ros.settings import Settings
 
 # Each has a kind of dialogue, its microphones, and what the page says of it.

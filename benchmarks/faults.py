@@ -21,8 +21,8 @@ from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.evaluation.simulation.speech import RATE, speech
 from robobss_ros.io.recordings import open_recording
 from robobss_ros.microphones.arrays import read_array
+from robobss_ros.offline.replay import replay
 from robobss_ros.pipeline import Output, Pipeline
-from robobss_ros.pipeline.replay import replay
 from robobss_ros.settings import Settings
 
 METHODS = ("gss", "auto")

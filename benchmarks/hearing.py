@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robobss_ros.ego_noise.training import Take, train
+from robobss_ros.ego_noise.training import NoiseRecording, train
 from robobss_ros.evaluation.scene import TRUTH_RATE, Scene
 from robobss_ros.pipeline import Output, Pipeline, Talkers
 from robobss_ros.settings import Settings
@@ -18,7 +18,9 @@ def pipeline_for(scene: Scene, batch: bool = False, **changes: object) -> Pipeli
     settings = Settings().updated(changes)
     with tempfile.TemporaryDirectory() as scratch:
         if (noise := scene.calibration) is not None:
-            take = Take("calibration", [noise], len(noise) / scene.rate, scene.calibration_motion)
+            take = NoiseRecording(
+                "calibration", [noise], len(noise) / scene.rate, scene.calibration_motion
+            )
             train([take], scene.rate, settings)[0].save(path := Path(scratch, "model.npz"))
             settings = settings.updated({"noise_model": path})
         pipeline = Pipeline(settings, scene.rate, scene.mixture.shape[1], batch)

@@ -17,8 +17,8 @@ from benchmarks.measure import table, write_results
 from robobss_ros.evaluation.simulation import motors
 from robobss_ros.evaluation.simulation.rooms import Room, at_level, background, heard, ring, towards
 from robobss_ros.evaluation.simulation.speech import RATE
+from robobss_ros.offline.tables import SpeechList
 from robobss_ros.pipeline import Pipeline
-from robobss_ros.pipeline.tables import SpeechList
 from robobss_ros.settings import Settings
 
 SCENE_SECONDS, LONGEST_SOUND = 120, 15

@@ -14,8 +14,8 @@ from robobss_ros.evaluation.simulation.motors import Drive, legged, wheeled
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.evaluation.simulation.rooms import ring
 from robobss_ros.evaluation.simulation.speech import VOICES
+from robobss_ros.offline.tables import SpeechList
 from robobss_ros.pipeline import Talkers
-from robobss_ros.pipeline.tables import SpeechList
 
 SECONDS, CALL_SECONDS, CALL_SPACING = 120, 1.0, 20
 SLACK = 0.5

@@ -36,9 +36,9 @@ def run(args: argparse.Namespace) -> None:
 
     from robobss_ros.io.recordings import open_recording, with_recorded_frames
     from robobss_ros.microphones.arrays import load_array
+    from robobss_ros.offline.replay import motion_of, replay
+    from robobss_ros.offline.survey import Survey
     from robobss_ros.pipeline import Pipeline
-    from robobss_ros.pipeline.replay import motion_of, replay
-    from robobss_ros.pipeline.survey import Survey
 
     given = options.settings_from(args)
     recording = open_recording(args.inputs, given, args.start, args.end)

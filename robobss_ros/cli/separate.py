@@ -11,7 +11,7 @@ from robobss_ros.cli.failures import explain
 from robobss_ros.errors import InputError
 
 if TYPE_CHECKING:
-    from robobss_ros.pipeline.jobs import Job, Outcome
+    from robobss_ros.offline.jobs import Job, Outcome
 
 _BAR = "{l_bar}{bar}| {n:.0f}/{total:.0f} {unit} [{elapsed}<{remaining}]"
 
@@ -56,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     settings = options.settings_from(args)
     from robobss_ros.io.recordings import group_recordings
-    from robobss_ros.pipeline.jobs import Job
+    from robobss_ros.offline.jobs import Job
 
     recordings = group_recordings(args.inputs)
     if len(args.motion) not in (0, len(recordings)):

@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _motions(args: argparse.Namespace, recordings: list[Recording]) -> list[Motion | None]:
-    from robobss_ros.pipeline.replay import motion_of
+    from robobss_ros.offline.replay import motion_of
 
     given = args.motion or args.state
     if given and len(given) != len(recordings):

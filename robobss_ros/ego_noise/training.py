@@ -31,7 +31,7 @@ Audio = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Take:
+class NoiseRecording:
     """One training recording.
 
     Attributes:
@@ -90,7 +90,7 @@ class Report:
 
 
 def train(
-    takes: Sequence[Take],
+    takes: Sequence[NoiseRecording],
     rate: int,
     settings: EgoNoiseSettings,
     positions: NDArray[np.float64] | None = None,
@@ -161,7 +161,7 @@ class _Store:
             self.pieces = [piece for piece in self.pieces if piece.run % self._stride == 0]
 
 
-def _divide(takes: Sequence[Take], period: float, settings: EgoNoiseSettings) -> Division:
+def _divide(takes: Sequence[NoiseRecording], period: float, settings: EgoNoiseSettings) -> Division:
     """The state of every piece of every take, from the motion alone."""
     times = [period * (np.arange(int(take.seconds / period) + 1) + 0.5) for take in takes]
     if all(take.motion is None for take in takes):
@@ -183,7 +183,7 @@ def _divide(takes: Sequence[Take], period: float, settings: EgoNoiseSettings) ->
 
 
 def _collect(
-    takes: Sequence[Take], division: Division, stores: list[_Store], size: int, lag: int
+    takes: Sequence[NoiseRecording], division: Division, stores: list[_Store], size: int, lag: int
 ) -> Counter[str]:
     """Hand each usable piece to its state's store, and count the others by reason."""
     omitted: Counter[str] = Counter()
@@ -206,7 +206,7 @@ def _collect(
     return omitted
 
 
-def _check_piece(piece: Audio, take: Take, channels: int, pieces_in_model: int) -> None:
+def _check_piece(piece: Audio, take: NoiseRecording, channels: int, pieces_in_model: int) -> None:
     if piece.shape[1] != channels:
         raise InputError(
             f"{take.name} has {piece.shape[1]} channels, and the audio before it has {channels}. "
@@ -231,7 +231,7 @@ def _changing(states: NDArray[np.intp], lag: int) -> NDArray[np.bool_]:
     return changing
 
 
-def _pieces(take: Take, size: int) -> Iterator[Audio]:
+def _pieces(take: NoiseRecording, size: int) -> Iterator[Audio]:
     rest = None
     for block in take.blocks:
         audio = block if rest is None else np.concatenate([rest, block])

@@ -8,7 +8,7 @@ import numpy as np
 
 from robobss_ros.errors import InputError
 from robobss_ros.evaluation.bss_eval import MAX_TALKERS
-from robobss_ros.evaluation.mixing import Noise, Voice, placed, timed
+from robobss_ros.evaluation.mixing import Noise, TalkerInput, placed, timed
 from robobss_ros.evaluation.runs import Paths, read_at
 from robobss_ros.evaluation.scene_folder import MAX_SECONDS
 from robobss_ros.evaluation.simulation.speech import RATE
@@ -16,7 +16,7 @@ from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording, with_recorded_frames
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.microphones.channels import microphone_channels
-from robobss_ros.pipeline.replay import motion_of
+from robobss_ros.offline.replay import motion_of
 from robobss_ros.settings import Settings
 
 MAX_RESPONSE_SECONDS = 10
@@ -50,7 +50,7 @@ class Material:
         recorded: Paths,
         distance: float,
         reverberation: float,
-    ) -> list[Voice]:
+    ) -> list[TalkerInput]:
         """The talkers: `recorded` whole, or `speech` through `responses` or from the directions."""
         count = len(recorded or responses or self.directions)
         if not 0 < count <= MAX_TALKERS or (recorded and (responses or speech)):
@@ -64,7 +64,9 @@ class Material:
         if recorded:
             reference = self._settings.reference
             return [
-                Voice(audio=self._microphones(self._open(path), MAX_SECONDS), reference=reference)
+                TalkerInput(
+                    audio=self._microphones(self._open(path), MAX_SECONDS), reference=reference
+                )
                 for path in recorded
             ]
         if responses:
@@ -74,7 +76,9 @@ class Material:
         else:
             assert self.positions is not None
             paths = placed(self.positions, self._settings.bearings, distance, reverberation)
-        return [Voice(h, self._dry(speech[k]) if speech else None) for k, h in enumerate(paths)]
+        return [
+            TalkerInput(h, self._dry(speech[k]) if speech else None) for k, h in enumerate(paths)
+        ]
 
     def _open(self, path: str | Path) -> Recording:
         return open_recording(path, self._settings)

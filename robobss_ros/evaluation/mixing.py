@@ -11,8 +11,8 @@ from robobss_ros.errors import InputError
 from robobss_ros.evaluation.scene import Scene
 from robobss_ros.evaluation.simulation.dialogue import repertoire, take_turns
 from robobss_ros.evaluation.simulation.rooms import LEAD, Room, at_level, heard, towards
-from robobss_ros.evaluation.simulation.speech import RATE, VOICES, Utterance, speech
-from robobss_ros.evaluation.turns import LONGEST, Turn, find_turns
+from robobss_ros.evaluation.simulation.speech import RATE, VOICES, DrySpeech, speech
+from robobss_ros.evaluation.turns import LONGEST, TrueTurn, find_turns
 
 SHORTEST = 2.0  # seconds of a scene, and of its calibration
 
@@ -35,7 +35,7 @@ class Noise:
 
 
 @dataclass(frozen=True)
-class Voice:
+class TalkerInput:
     """One talker, as one of three kinds.
 
     With `response` `(taps, microphones)` alone, the project's speech passes through it. With
@@ -64,28 +64,32 @@ class Voice:
             return np.pad(audio[LEAD:, self.reference], (0, LEAD)), audio, text
         return audio[:, 0], heard(audio[:, 0], self.response), text
 
-    def utterances(self, number: int, seed: int, rng: np.random.Generator) -> list[Utterance]:
+    def utterances(self, number: int, seed: int, rng: np.random.Generator) -> list[DrySpeech]:
         """What it can say in a dialogue, each `(samples, channels)`. Its own audio is cut up."""
         if self.audio is None:
             own = repertoire(VOICES[(number + seed) % len(VOICES)], rng)
-            return [Utterance(audio[:, None], text) for audio, text in own]
+            return [DrySpeech(audio[:, None], text) for audio, text in own]
         turns = find_turns(self.audio[:, [self.reference]], RATE)
         if not turns or max(turn.end - turn.start for turn in turns) > LONGEST:
             raise InputError(
                 f"Talker {number} must pause for 0.5 s at least every {LONGEST:g} s, and be 30 dB "
                 "quieter then, to be cut into turns. Give other speech."
             )
-        return [Utterance(self.audio[turns[k].span(RATE)], "") for k in rng.permutation(len(turns))]
+        return [DrySpeech(self.audio[turns[k].span(RATE)], "") for k in rng.permutation(len(turns))]
 
 
-def _in_turns(voices: Sequence[Voice], samples: int, seed: int) -> tuple[list[Voice], list[Turn]]:
+def _in_turns(
+    voices: Sequence[TalkerInput], samples: int, seed: int
+) -> tuple[list[TalkerInput], list[TrueTurn]]:
     """The voices with their speech laid out as a dialogue of `samples`."""
     rng, turns = np.random.default_rng(seed), []
     said = [voice.utterances(number, seed, rng) for number, voice in enumerate(voices)]
     tracks = [np.zeros((samples, own[0].audio.shape[1]), np.float32) for own in said]
     for talker, (audio, text), start in take_turns(said, samples / RATE, rng):
         tracks[talker][round(start * RATE) :][: len(audio)] = audio
-        turns.append(Turn(talker, round(start, 3), round(start + len(audio) / RATE, 3), text=text))
+        turns.append(
+            TrueTurn(talker, round(start, 3), round(start + len(audio) / RATE, 3), text=text)
+        )
     return [replace(v, audio=track) for v, track in zip(voices, tracks, strict=True)], turns
 
 
@@ -116,7 +120,7 @@ def timed(response: np.ndarray) -> np.ndarray:
 
 
 def mix(
-    voices: Sequence[Voice],
+    voices: Sequence[TalkerInput],
     noise: Noise,
     calibration: Noise,
     snr: float,

@@ -13,7 +13,7 @@ from robobss_ros.evaluation import metrics
 from robobss_ros.evaluation.alignment import align
 from robobss_ros.evaluation.bss_eval import MAX_TALKERS, TAPS
 from robobss_ros.evaluation.run_record import RunRecord, read_record
-from robobss_ros.evaluation.turns import Turn, within
+from robobss_ros.evaluation.turns import TrueTurn, within
 from robobss_ros.evaluation.words import Recogniser, WordCounts
 from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording
@@ -39,7 +39,7 @@ class Run:
     references: np.ndarray | None = None
     microphone: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[TrueTurn] = field(default_factory=list)
     start: float = 0.0
     shift: int = 0
 
@@ -154,7 +154,7 @@ class Truth:
     start: float = 0.0
     end: float | None = None
     aligned: bool = True
-    turns: Sequence[Turn] = ()
+    turns: Sequence[TrueTurn] = ()
 
 
 def load_run(folder: Path, truth: Truth) -> Run:

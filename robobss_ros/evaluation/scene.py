@@ -12,7 +12,7 @@ import soundfile
 
 from robobss_ros.atomic import replacing
 from robobss_ros.ego_noise.motion import Motion, Source
-from robobss_ros.evaluation.turns import Turn
+from robobss_ros.evaluation.turns import TrueTurn
 from robobss_ros.settings import Settings
 
 TRUTH_RATE = 20  # rows a second in motion and direction tables
@@ -46,7 +46,7 @@ class Scene:
     motion: Motion | None = None
     calibration: np.ndarray | None = None
     calibration_motion: Motion | None = None
-    turns: list[Turn] = field(default_factory=list)
+    turns: list[TrueTurn] = field(default_factory=list)
     ignored_sectors: str = ""
 
     def __post_init__(self) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 
 from robobss_ros.errors import InputError
 from robobss_ros.evaluation.runs import Run, check_references, read_at, reference_channel
-from robobss_ros.evaluation.turns import Turn
+from robobss_ros.evaluation.turns import TrueTurn
 from robobss_ros.io.folders import natural_order
 from robobss_ros.io.interface import Recording
 from robobss_ros.io.recordings import open_recording
+from robobss_ros.offline.replay import motion_of, replay
 from robobss_ros.pipeline import Pipeline
-from robobss_ros.pipeline.replay import motion_of, replay
 from robobss_ros.pipeline.training import train_on
 from robobss_ros.settings import Settings
 
@@ -41,12 +41,12 @@ class SceneFolder:
         except (ValueError, AttributeError, RecursionError):
             return None
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[TrueTurn]:
         """Who speaks when, if `scene.json` says."""
         dry, entry, turns = self.sound("dry.wav"), None, []
         try:
             for entry in self._stated("turns"):
-                turns.append(turn := Turn(**entry))
+                turns.append(turn := TrueTurn(**entry))
                 if not (
                     type(turn.talker) is int
                     and 0 <= turn.talker < dry.channels

@@ -11,7 +11,7 @@ from robobss_ros.evaluation import metrics
 from robobss_ros.evaluation.bss_eval import TAPS, Projections
 from robobss_ros.evaluation.pieces import Piece
 from robobss_ros.evaluation.runs import Run
-from robobss_ros.evaluation.turns import LONGEST, Turn, find_turns
+from robobss_ros.evaluation.turns import LONGEST, TrueTurn, find_turns
 from robobss_ros.evaluation.words import Recogniser, WordCounts
 from robobss_ros.io.result_folder import UTTERANCES
 
@@ -26,7 +26,7 @@ _WORST_GAIN = -10.0  # dB, which a lost turn counts as
 class Verdict:
     """What became of one turn. `audio` is what `person`'s `pieces` hold of it; NaN is unknown."""
 
-    turn: Turn
+    turn: TrueTurn
     audio: np.ndarray
     person: str | None = None
     pieces: tuple[int, ...] = ()
@@ -81,7 +81,10 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def judge(
-    run: Run, turns: Sequence[Turn], pieces: Sequence[Piece], recogniser: Recogniser | None = None
+    run: Run,
+    turns: Sequence[TrueTurn],
+    pieces: Sequence[Piece],
+    recogniser: Recogniser | None = None,
 ) -> Tally:
     """Find each of `turns` in `pieces`. What is not offered in a piece is not heard."""
     verdicts = [_verdict(run, turn, pieces) for turn in turns]
@@ -94,7 +97,7 @@ def judge(
     return Tally(verdicts, len(run.streams) / run.rate, phantoms, _right_person(verdicts), words)
 
 
-def _reference(run: Run, turn: Turn) -> tuple[slice, np.ndarray]:
+def _reference(run: Run, turn: TrueTurn) -> tuple[slice, np.ndarray]:
     """A turn's samples, with time for its end to arrive, and its talker's reference in them."""
     assert run.references is not None
     span = turn.span(run.rate)
@@ -102,7 +105,7 @@ def _reference(run: Run, turn: Turn) -> tuple[slice, np.ndarray]:
     return span, run.references[span, turn.talker]
 
 
-def _verdict(run: Run, turn: Turn, pieces: Sequence[Piece]) -> Verdict:
+def _verdict(run: Run, turn: TrueTurn, pieces: Sequence[Piece]) -> Verdict:
     """Each person's pieces are put together, and the person with the highest SDR has the turn."""
     span, reference = _reference(run, turn)
     near = {k: p for k, p in enumerate(pieces) if p.start < span.stop and p.stop > span.start}

@@ -14,7 +14,7 @@ _QUIET = 10 ** (-30 / 10)  # of a talker's loud frames
 
 
 @dataclass(frozen=True)
-class Turn:
+class TrueTurn:
     """One talker's speech from `start` to `end` seconds.
 
     `azimuth` is in degrees, in the array's frame at the turn's middle.
@@ -31,7 +31,7 @@ class Turn:
         return slice(round(self.start * rate), round(self.end * rate))
 
 
-def within(turns: Sequence[Turn], start: float, seconds: float) -> list[Turn]:
+def within(turns: Sequence[TrueTurn], start: float, seconds: float) -> list[TrueTurn]:
     """The turns in a part of their recording, timed from its start. A cut one loses its text."""
     kept = []
     for turn in turns:
@@ -42,7 +42,7 @@ def within(turns: Sequence[Turn], start: float, seconds: float) -> list[Turn]:
     return kept
 
 
-def find_turns(references: np.ndarray, rate: int) -> list[Turn]:
+def find_turns(references: np.ndarray, rate: int) -> list[TrueTurn]:
     """The turns in `(samples, talkers)` of speech that is nearly silent in its pauses."""
     size, turns = round(_FRAME * rate), []
     for talker, speech in enumerate(references.T):
@@ -51,5 +51,5 @@ def find_turns(references: np.ndarray, rate: int) -> list[Turn]:
         times = np.flatnonzero(power > _QUIET * loud) * size / rate
         for part in np.split(times, np.flatnonzero(np.diff(times) > _PAUSE) + 1):
             if len(part) * _FRAME >= _SHORTEST:
-                turns.append(Turn(talker, float(part[0]), float(part[-1]) + _FRAME))
+                turns.append(TrueTurn(talker, float(part[0]), float(part[-1]) + _FRAME))
     return sorted(turns, key=lambda turn: turn.start)

@@ -17,7 +17,7 @@ from robobss_ros.io.catch_up import CatchUp, Placed
 from robobss_ros.io.interface import Audio, Recording
 from robobss_ros.io.messages import configured_format, format_of, payload, stamp_of
 from robobss_ros.io.pcm import AudioFormat
-from robobss_ros.io.timeline import Timeline
+from robobss_ros.io.timeline import StampTimeline
 from robobss_ros.settings.inputs import InputSettings
 
 _SAME_CLOCK = 2.0  # s; a stamp further than this from its time of recording is on another clock
@@ -139,7 +139,7 @@ class Bag(Recording):
             else:
                 known = format_of(message)
 
-    def _survey(self) -> tuple[AudioFormat, Timeline, list[str]]:
+    def _survey(self) -> tuple[AudioFormat, StampTimeline, list[str]]:
         """Place all of the audio, and list what is amiss with it."""
         first, count, notes = None, 0, []
         blocks: CatchUp[tuple[int, int]] = CatchUp(1)

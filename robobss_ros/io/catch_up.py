@@ -10,7 +10,7 @@ from collections import deque
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
-from robobss_ros.io.timeline import Placement, Timeline
+from robobss_ros.io.timeline import Placement, StampTimeline
 
 T = TypeVar("T")
 _PATIENCE = 0.25  # s of audio in which late stamps must begin to catch up
@@ -30,7 +30,7 @@ class CatchUp(Generic[T]):
     """Puts blocks on `timeline`. One that seems to follow a gap waits for those after it."""
 
     def __init__(self, rate: int) -> None:
-        self.timeline = Timeline(rate)
+        self.timeline = StampTimeline(rate)
         self._held: deque[tuple[int | None, int, T]] = deque()
 
     def push(self, stamp: int | None, samples: int, item: T) -> list[tuple[T, Placed]]:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from robobss_ros.errors import InputError
 from robobss_ros.io.pcm import check_limits
-from robobss_ros.microphones.rotation import Rotation
+from robobss_ros.microphones.rotation import ChannelRotation
 
 if TYPE_CHECKING:
     from robobss_ros.ego_noise.motion import Motion
@@ -127,7 +127,7 @@ class Recording(ABC):
         """The selected part's audio, in pieces of any length, and each gap's length."""
 
     def _restored(self, blocks: Iterator[Audio]) -> Iterator[Audio]:
-        rotation = Rotation(self.rate, self.channels)
+        rotation = ChannelRotation(self.rate, self.channels)
         yield from map(rotation.push, blocks)
         yield rotation.push(np.zeros((0, self.channels), np.float32), last=True)
 

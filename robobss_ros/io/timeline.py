@@ -23,7 +23,7 @@ class Placement(NamedTuple):
     restarted: bool  # the clock jumped: the count goes on, and stamps follow the new clock
 
 
-class Timeline:
+class StampTimeline:
     """Maps between stamps in nanoseconds and seconds from the first sample."""
 
     def __init__(self, rate: int) -> None:

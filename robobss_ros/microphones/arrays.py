@@ -72,7 +72,7 @@ def read_array(name: str | Path, frames: tuple[str, ...] = (), base: str = "") -
     return _read_yaml(path)
 
 
-class _Loader(yaml.SafeLoader):
+class _ArrayLoader(yaml.SafeLoader):
     """Refuses what YAML reads without a word, and not as it was meant."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
@@ -90,7 +90,7 @@ class _Loader(yaml.SafeLoader):
 
 def _read_yaml(path: Path) -> Array:
     try:
-        content: Any = yaml.load(parsing.read_bytes(path), _Loader)
+        content: Any = yaml.load(parsing.read_bytes(path), _ArrayLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     fields = {str(k).lower(): v for k, v in content.items()} if isinstance(content, dict) else {}

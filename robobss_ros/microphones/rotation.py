@@ -12,7 +12,7 @@ _PERIOD = 16  # windows between looks once the pair is found, since a device may
 
 
 def rotates(array: Array | None, channels: int) -> bool:
-    """Whether a stream needs `Rotation`. A map that names a spare channel has allowed for it."""
+    """Whether a stream needs `ChannelRotation`. A map that names a spare channel allows for it."""
     if array is None or not array.rotates:
         return False
     microphones = len(array.positions)
@@ -32,7 +32,7 @@ def find_rotation(audio: np.ndarray) -> int | None:
     return None
 
 
-class Rotation:
+class ChannelRotation:
     """Puts the microphones first. It holds back less than a window, and only while it looks."""
 
     def __init__(self, rate: int, channels: int) -> None:

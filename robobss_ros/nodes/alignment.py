@@ -5,13 +5,13 @@ from collections import deque
 import numpy as np
 
 from robobss_ros.io.pcm import Block
-from robobss_ros.io.timeline import MAX_GAP, Timeline
+from robobss_ros.io.timeline import MAX_GAP, StampTimeline
 
 _KEPT = 40.0  # s that a topic may run ahead of the others
 _PATIENCE = 3.0  # s by which a topic may trail the streams before it counts as lost
 
 
-class Track:
+class TopicBuffer:
     """The recent blocks of one topic, each at its sample index since the clock's zero."""
 
     def __init__(self, rate: int, channels: int) -> None:
@@ -19,7 +19,7 @@ class Track:
         self._blocks: deque[tuple[int, np.ndarray]] = deque()
         self.end = 0
         self.ended = False
-        self._timeline = Timeline(rate)
+        self._timeline = StampTimeline(rate)
 
     @property
     def gaps(self) -> int:
@@ -65,7 +65,7 @@ class Track:
 class Alignment:
     """Reads `streams` and the `others` in step, from where the streams start. All share a rate."""
 
-    def __init__(self, streams: list[Track], others: list[Track]) -> None:
+    def __init__(self, streams: list[TopicBuffer], others: list[TopicBuffer]) -> None:
         self._streams, self._tracks = streams, streams + others
         self._rate = streams[0].rate
         self.position = min(track.start for track in streams)

@@ -10,7 +10,7 @@ from robobss_ros.errors import InputError
 from robobss_ros.evaluation.metrics import Scores
 from robobss_ros.evaluation.tables import score_table
 from robobss_ros.io.pcm import Block
-from robobss_ros.nodes.alignment import Track
+from robobss_ros.nodes.alignment import TopicBuffer
 from robobss_ros.nodes.audio_topics import INFO, AudioInlet
 from robobss_ros.nodes.base import BaseNode
 from robobss_ros.nodes.health import Part
@@ -42,7 +42,7 @@ class Evaluation(BaseNode[EvaluationParameters]):
     def __init__(self) -> None:
         super().__init__("evaluation", EvaluationParameters)
         self._inlets: dict[int | str, AudioInlet] = {}
-        self._tracks: dict[int | str, Track] = {}
+        self._tracks: dict[int | str, TopicBuffer] = {}
         self._scoring: Scoring | None = None
         self._recent: Scores = {}
         self._problem = self._warning = self._unwritable = self._reported = ""
@@ -176,16 +176,16 @@ class Evaluation(BaseNode[EvaluationParameters]):
                 return
             if self._scoring:
                 self._finish()
-            track = self._tracks[name] = Track(*shape)
+            track = self._tracks[name] = TopicBuffer(*shape)
         track.add(block)
 
-    def _stream_tracks(self) -> list[Track]:
-        streams: list[Track] = []
+    def _stream_tracks(self) -> list[TopicBuffer]:
+        streams: list[TopicBuffer] = []
         while len(streams) in self._tracks:
             streams.append(self._tracks[len(streams)])
         return streams
 
-    def _open(self, streams: list[Track]) -> None:
+    def _open(self, streams: list[TopicBuffer]) -> None:
         self._warning, self._ended_at = "", 0.0
         reference, microphone = (self._beside(name, streams[0]) for name in (REFERENCE, MICROPHONE))
         if microphone and (late := (streams[0].start - microphone.start) / microphone.rate) > _LATE:
@@ -197,7 +197,7 @@ class Evaluation(BaseNode[EvaluationParameters]):
         except InputError as error:
             self._problem = f"Cannot start scoring: {error}"
 
-    def _beside(self, name: str, stream: Track) -> Track | None:
+    def _beside(self, name: str, stream: TopicBuffer) -> TopicBuffer | None:
         """The track `name`, if it can be scored along with `stream`."""
         track = self._tracks.get(name)
         if track is None or track.end / track.rate <= stream.start / stream.rate:

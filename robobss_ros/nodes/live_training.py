@@ -12,7 +12,7 @@ from robobss_ros.ego_noise.motion import MotionLog, Reading
 from robobss_ros.errors import InputError
 from robobss_ros.io.pcm import Block
 from robobss_ros.io.recordings import open_recording
-from robobss_ros.io.timeline import Timeline
+from robobss_ros.io.timeline import StampTimeline
 from robobss_ros.settings import Settings
 
 LONGEST = 1800.0  # s
@@ -54,7 +54,7 @@ class LiveTraining:
         self._folder = tempfile.TemporaryDirectory(prefix="robobss-training-")
         self._path = Path(self._folder.name) / "live audio.wav"
         self._file: soundfile.SoundFile | None = None
-        self._timeline = Timeline(1)
+        self._timeline = StampTimeline(1)
         self._motion = MotionLog()
         self._early: list[tuple[int, Reading]] = []
 
@@ -105,7 +105,7 @@ class LiveTraining:
             self._file = soundfile.SoundFile(
                 self._path, "w", rate, channels, "FLOAT", format="RF64"
             )
-            self._timeline, stamp = Timeline(rate), stamp or now
+            self._timeline, stamp = StampTimeline(rate), stamp or now
         if (rate, channels) != (self._file.samplerate, self._file.channels):
             raise InputError(f"the audio changed to {block.format}.")
         if self.seconds >= LONGEST:

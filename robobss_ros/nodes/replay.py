@@ -10,7 +10,7 @@ from robobss_ros.ego_noise.motion import Motion, Reading, Source
 from robobss_ros.io.interface import Recording
 from robobss_ros.io.pcm import AudioFormat, Block
 from robobss_ros.io.recordings import open_recording
-from robobss_ros.pipeline.replay import motion_of
+from robobss_ros.offline.replay import motion_of
 from robobss_ros.settings.nodes import AcquisitionParameters
 
 MOTION_LEAD = 0.3

@@ -15,9 +15,9 @@ from robobss_ros.evaluation.metrics import Scores
 from robobss_ros.evaluation.running import Scorer
 from robobss_ros.io.folders import SUMMARY
 from robobss_ros.io.result_folder import UTTERANCES
-from robobss_ros.nodes.alignment import Alignment, Track
+from robobss_ros.nodes.alignment import Alignment, TopicBuffer
+from robobss_ros.offline.tables import UtteranceFiles
 from robobss_ros.pipeline import Utterance
-from robobss_ros.pipeline.tables import UtteranceFiles
 
 _LONGEST = 500_000_000  # samples, which keeps a float WAV under 2 GiB
 _FAILURES = (
@@ -51,7 +51,11 @@ class Scoring:
     """
 
     def __init__(
-        self, streams: list[Track], reference: Track | None, microphone: Track | None, output: str
+        self,
+        streams: list[TopicBuffer],
+        reference: TopicBuffer | None,
+        microphone: TopicBuffer | None,
+        output: str,
     ) -> None:
         rate = streams[0].rate
         talkers = reference.channels if reference else 0

@@ -8,7 +8,7 @@ import numpy as np
 
 from robobss_ros.ego_noise.motion import Reading
 from robobss_ros.io.pcm import AudioFormat, Block
-from robobss_ros.io.timeline import Timeline
+from robobss_ros.io.timeline import StampTimeline
 from robobss_ros.pipeline import Output, Pipeline, Talkers, Utterance
 from robobss_ros.settings import Settings
 
@@ -34,7 +34,7 @@ class Session:
     def __init__(self, settings: Settings, audio_format: AudioFormat) -> None:
         self.format = audio_format
         self.pipeline = Pipeline(settings, audio_format.rate, audio_format.channels)
-        self._timeline = Timeline(audio_format.rate)
+        self._timeline = StampTimeline(audio_format.rate)
         self._unbridged = 0.0  # s of lost audio that the pipeline never saw
         self._played_until = -np.inf
 

@@ -12,7 +12,7 @@ from robobss_ros.microphones.channels import microphone_channels
 from robobss_ros.microphones.concealment import Concealment
 from robobss_ros.microphones.geometry import Array
 from robobss_ros.microphones.health import Health
-from robobss_ros.microphones.rotation import Rotation, rotates
+from robobss_ros.microphones.rotation import ChannelRotation, rotates
 from robobss_ros.separation.methods import METHODS
 from robobss_ros.settings import Settings
 
@@ -29,7 +29,7 @@ class FrontEnd:
     def __init__(self, settings: Settings, array: Array | None, rate: int, channels: int) -> None:
         check_limits(rate, channels)
         self._map = microphone_channels(settings, array, channels)
-        self._rotation = Rotation(rate, channels) if rotates(array, channels) else None
+        self._rotation = ChannelRotation(rate, channels) if rotates(array, channels) else None
         self._in_order = self._map == list(range(channels))
         self.channels = len(self._map)
         self._settings, self._rate, self._stream_channels = settings, rate, channels

@@ -7,13 +7,13 @@ import numpy as np
 
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.motion import Motion
-from robobss_ros.ego_noise.training import Report, Take, train
+from robobss_ros.ego_noise.training import NoiseRecording, Report, train
 from robobss_ros.microphones.arrays import load_array
 from robobss_ros.pipeline.frontend import FrontEnd
 from robobss_ros.settings import Settings
 
 
-class Source(Protocol):
+class TrainingAudio(Protocol):
     """What training needs of a recording. `io.interface.Recording` is one."""
 
     rate: int
@@ -29,13 +29,13 @@ class Source(Protocol):
 
 
 def train_on(
-    recordings: Sequence[Source], motions: Sequence[Motion | None], settings: Settings
+    recordings: Sequence[TrainingAudio], motions: Sequence[Motion | None], settings: Settings
 ) -> tuple[NoiseModel, Report]:
     """Learn from `recordings`, each with its motion in seconds from its first sample."""
     array = load_array(settings)
     faults: dict[int, str] = {}
 
-    def conditioned(recording: Source) -> Iterator[np.ndarray]:
+    def conditioned(recording: TrainingAudio) -> Iterator[np.ndarray]:
         front = FrontEnd(settings, array, recording.rate, recording.channels)
         for block in recording.blocks(recording.rate):
             yield front.push(block)[0]
@@ -43,7 +43,7 @@ def train_on(
         yield front.flush()[0]
 
     takes = [
-        Take(recording.name, conditioned(recording), recording.duration, motion)
+        NoiseRecording(recording.name, conditioned(recording), recording.duration, motion)
         for recording, motion in zip(recordings, motions, strict=True)
     ]
     model, report = train(

@@ -51,6 +51,9 @@ class Method:
     """Whether it says itself when each stream holds speech."""
     refines_directions: bool = False
     """Whether given directions are only hints, which the tracker corrects."""
+    one_stream_with_model: bool = False
+    """Whether it gives one stream when it has a noise model but no array. By delays alone, a
+    motor's whine could take the first stream from the talker."""
 
 
 _ADAPTIVE_STEP = Method(Form("adaptive_step:AdaptiveStep", 512, 256))
@@ -66,6 +69,7 @@ METHODS = {
         uses_model=True,
         detects_speech=True,
         refines_directions=True,
+        one_stream_with_model=True,
     ),
     "delay_sum": Method(Form("delay_sum:DelaySum", 512, 256), needs_array=True),
     "dss": _ADAPTIVE_STEP,
@@ -112,9 +116,10 @@ def _stream_count(settings: Settings, channels: int, array: Array | None) -> int
         raise InputError(
             f"sources is {settings.sources}, but there are {given} directions. Leave sources at 0."
         )
-    own = _TRACKED_STREAMS if is_tracked(settings, array) else METHODS[settings.method].streams
-    if settings.method == "auto" and array is None and settings.noise_model:
-        own = 1  # by delays alone, a motor's whine could take the first stream from the talker
+    method = METHODS[settings.method]
+    own = _TRACKED_STREAMS if is_tracked(settings, array) else method.streams
+    if method.one_stream_with_model and array is None and settings.noise_model:
+        own = 1
     streams = given or settings.sources or min(own, channels)
     if streams > channels:
         raise InputError(

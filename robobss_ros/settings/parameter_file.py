@@ -17,7 +17,7 @@ _MOST_KEYS = 100_000
 _KEY = "ros__parameters"
 
 
-class _Loader(yaml.SafeLoader):
+class _ParameterLoader(yaml.SafeLoader):
     """Keeps `5:20` as text, as ROS does. YAML 1.1 reads it in base 60, as 320."""
 
     _visits = 0
@@ -55,7 +55,7 @@ def read_parameter_file(path: str | Path, node: str = "separation") -> dict[str,
     try:
         if Path(path).stat().st_size > _MOST_BYTES:
             raise ValueError("it is over 1 MB, so it is no parameter file.")
-        loader = _Loader(Path(path).read_bytes())
+        loader = _ParameterLoader(Path(path).read_bytes())
         found = list(loader.sections(loader.get_single_node()))
     except (OSError, yaml.YAMLError, ValueError, RecursionError) as error:
         reason = " ".join(str(error).split())

@@ -5,7 +5,7 @@ import soundfile
 from robobss_ros.cli.main import main
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.motion import MotionLog, Reading, Source
-from robobss_ros.ego_noise.training import Take, train
+from robobss_ros.ego_noise.training import NoiseRecording, train
 from robobss_ros.evaluation.simulation.motors import Drive, legged
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.evaluation.simulation.rooms import Room, ring
@@ -21,7 +21,7 @@ def noise(seconds, level=0.01, channels=2):
 
 
 def trained(audio, motion=None, **settings):
-    take = Take("take", np.array_split(audio, 7), len(audio) / RATE, motion)
+    take = NoiseRecording("take", np.array_split(audio, 7), len(audio) / RATE, motion)
     return train([take], RATE, Settings(**settings))
 
 

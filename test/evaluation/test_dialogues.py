@@ -37,7 +37,7 @@ def test_a_travelling_robot_hears_a_talker_where_the_truth_says():
 
 
 def test_driving_at_a_tone_raises_it_and_the_reference_follows():
-    tone = speech.Utterance(np.sin(2 * np.pi * 3430 * np.arange(2 * RATE) / RATE), "")
+    tone = speech.DrySpeech(np.sin(2 * np.pi * 3430 * np.arange(2 * RATE) / RATE), "")
     line = dialogue.say(0, tone, 0, rooms.towards(0, 3))
     scene = dialogue.stage([line], 2, room=FREE_FIELD, drives=[Drive(2, 1.0)])
     heard = scene.images[0, :, :1]

@@ -3,7 +3,7 @@ import pytest
 
 from robobss_ros.io.catch_up import CatchUp
 from robobss_ros.io.sample_clock import SampleClock
-from robobss_ros.io.timeline import Timeline
+from robobss_ros.io.timeline import StampTimeline
 
 RATE, BLOCK, STEP = 16000, 256, 16_000_000
 EPOCH = 1_700_000_000 * 10**9
@@ -11,7 +11,7 @@ EPOCH = 1_700_000_000 * 10**9
 
 def place_all(stamps):
     """The timeline, and each block's placement. The new stamps must give the same downstream."""
-    blocks, downstream = CatchUp(RATE), Timeline(RATE)
+    blocks, downstream = CatchUp(RATE), StampTimeline(RATE)
     placed = [each for stamp in stamps for _, each in blocks.push(int(stamp), BLOCK, None)]
     placed += [each for _, each in blocks.flush()]
     placements = [each.placement for each in placed]

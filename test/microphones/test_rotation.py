@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from robobss_ros.io.recordings import open_recording
-from robobss_ros.microphones.rotation import Rotation, find_rotation
+from robobss_ros.microphones.rotation import ChannelRotation, find_rotation
 from robobss_ros.pipeline import separate
 from robobss_ros.settings import Settings
 
@@ -24,7 +24,7 @@ def test_the_silent_pair_is_found_wherever_the_stream_starts(shift):
 def test_the_order_is_restored_after_a_new_start_for_any_block_size(size):
     ordered = np.r_[ORDERED[:8192], np.zeros((300, 8), np.float32), ORDERED]
     delivered = np.r_[np.roll(ordered[:8192], 2, axis=1), np.roll(ordered[8192:], 5, axis=1)]
-    rotation = Rotation(16000, 8)
+    rotation = ChannelRotation(16000, 8)
     parts = [rotation.push(delivered[n : n + size]) for n in range(0, len(delivered), size)]
     assert np.array_equal(np.concatenate([*parts, rotation.push(ordered[:0], True)]), ordered)
 

@@ -1,14 +1,14 @@
 import numpy as np
 
 from robobss_ros.io.pcm import AudioFormat, Block
-from robobss_ros.nodes.alignment import Alignment, Track
+from robobss_ros.nodes.alignment import Alignment, TopicBuffer
 
 FORMAT = AudioFormat(8000, 1)
 
 
 def filled(*spans, track=None):
     """A track whose samples are their own indices."""
-    track = track or Track(8000, 1)
+    track = track or TopicBuffer(8000, 1)
     for start, stop in spans:
         track.add(Block(np.arange(start, stop, dtype=np.float32)[:, None], FORMAT, start * 125_000))
     return track

@@ -16,7 +16,7 @@ from robobss_ros.evaluation.simulation.hose import simulate_hose
 from robobss_ros.evaluation.simulation.motors import Drive
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
 from robobss_ros.evaluation.simulation.rooms import Room, background, ring, towards
-from robobss_ros.evaluation.simulation.speech import Utterance, calls, sentences, speech
+from robobss_ros.evaluation.simulation.speech import DrySpeech, calls, sentences, speech
 from robobss_ros.pipeline import Output, Pipeline, separate
 from robobss_ros.settings import Settings
 from training.material import revoiced
@@ -43,7 +43,7 @@ def spoken(output, stream, start, end):
 
 def in_style(said, style):
     audio = revoiced(said.audio, style, np.random.default_rng(3)) if style else said.audio
-    return Utterance(audio * said.audio.std() / audio.std(), said.text)
+    return DrySpeech(audio * said.audio.std() / audio.std(), said.text)
 
 
 @pytest.fixture(scope="module")

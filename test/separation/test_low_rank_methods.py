@@ -5,7 +5,7 @@ import pytest
 
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.ego_noise.states import state_changes
-from robobss_ros.ego_noise.training import Take, train
+from robobss_ros.ego_noise.training import NoiseRecording, train
 from robobss_ros.evaluation.bss_eval import Projections
 from robobss_ros.evaluation.simulation.motors import Drive
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
@@ -28,7 +28,7 @@ def scene():
 @pytest.fixture(scope="module")
 def model(scene, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.npz"
-    take = Take("calibration", [scene.calibration], 6, scene.calibration_motion)
+    take = NoiseRecording("calibration", [scene.calibration], 6, scene.calibration_motion)
     train([take], RATE, Settings())[0].save(path)
     return path
 

@@ -15,13 +15,13 @@ from robobss_ros.evaluation.simulation.rooms import LEAD, Room, at_level, backgr
 from robobss_ros.evaluation.simulation.speech import (
     RATE,
     VOICES,
-    Utterance,
+    DrySpeech,
     calls,
     sentences,
     speech,
 )
 from robobss_ros.evaluation.simulation.travel import REACH, STEP, Journey, tour
-from robobss_ros.evaluation.turns import Turn
+from robobss_ros.evaluation.turns import TrueTurn
 
 HOME = Room((6.6, 5.8, 2.7), (3.2, 2.8, 0.6), 0.3)
 INTERRUPTIONS = 0.2  # the share of turns that begin before the last has ended
@@ -42,7 +42,7 @@ class Sound(NamedTuple):
     level: float = 0.0
 
 
-class Line(NamedTuple):
+class ScriptLine(NamedTuple):
     """What a talker says. Talkers count from 0."""
 
     talker: int
@@ -50,20 +50,22 @@ class Line(NamedTuple):
     text: str = ""
 
 
-def say(talker: int, said: Utterance, start: float, place: np.ndarray, level: float = 0.0) -> Line:
+def say(
+    talker: int, said: DrySpeech, start: float, place: np.ndarray, level: float = 0.0
+) -> ScriptLine:
     """A line, such as `say(0, sentences("john")[2], 1.5, towards(45, 2))`."""
-    return Line(talker, Sound(said.audio, start, place, level), said.text)
+    return ScriptLine(talker, Sound(said.audio, start, place, level), said.text)
 
 
-def repertoire(voice: str, rng: np.random.Generator) -> list[Utterance]:
+def repertoire(voice: str, rng: np.random.Generator) -> list[DrySpeech]:
     """A voice's sentences and two of its calls, shuffled."""
     said = sentences(voice) + calls(voice)[rng.integers(2) :][:2]
     return [said[k] for k in rng.permutation(len(said))]
 
 
 def take_turns(
-    repertoires: Sequence[Sequence[Utterance]], seconds: float, rng: np.random.Generator
-) -> Iterator[tuple[int, Utterance, float]]:
+    repertoires: Sequence[Sequence[DrySpeech]], seconds: float, rng: np.random.Generator
+) -> Iterator[tuple[int, DrySpeech, float]]:
     """Who says what, from which second. Everyone speaks once before anyone speaks again."""
     remaining, turns = [cycle(each) for each in repertoires], 0
     start, end, finished = 0.0, 0.0, np.full(len(repertoires), -np.inf)
@@ -88,7 +90,7 @@ def take_turns(
 
 
 def stage(
-    lines: Sequence[Line],
+    lines: Sequence[ScriptLine],
     seconds: float,
     *,
     microphones: np.ndarray | None = None,
@@ -119,7 +121,7 @@ def stage(
     talkers = 1 + max(line.talker for line in lines)
     images = np.zeros((talkers, samples, len(microphones)), np.float32)
     dry = np.zeros((samples, talkers), np.float32)
-    turns: list[Turn] = []
+    turns: list[TrueTurn] = []
     azimuths = np.zeros((len(journey.heading), talkers))
     for talker, sound, text in sorted(lines, key=lambda line: line.sound.start):
         images[talker] += journey.heard(*_played(sound))
@@ -131,7 +133,7 @@ def stage(
         since = int(sound.start * RATE) // STEP if any(t.talker == talker for t in turns) else 0
         azimuths[since:, talker] = seen[since:]
         middle = float(seen[round((sound.start + end) / 2 * RATE / STEP)])
-        turns.append(Turn(talker, round(sound.start, 3), round(end, 3), round(middle, 1), text))
+        turns.append(TrueTurn(talker, round(sound.start, 3), round(end, 3), round(middle, 1), text))
     loudness = np.mean([images[turn.talker, turn.span(RATE)].std() for turn in turns])
     takes = [(journey, velocity)]
     if snr is not None:

@@ -17,7 +17,7 @@ from robobss_ros.evaluation.simulation.rooms import (
     towards,
     turned,
 )
-from robobss_ros.evaluation.simulation.speech import RATE, Utterance, speech
+from robobss_ros.evaluation.simulation.speech import RATE, DrySpeech, speech
 
 DEGREES_PER_RESPONSE = 4.0
 VELOCITY = ["linear_x", "angular_z"]
@@ -42,12 +42,12 @@ class Talker:
     level: float = 0.0
     walks_to: float | None = None
 
-    def says(self, seconds: float) -> Utterance:
+    def says(self, seconds: float) -> DrySpeech:
         """Its dry speech over a scene of that length."""
         stop = seconds if self.stop is None else min(self.stop, seconds)
         audio, text = speech(self.voice, stop - self.start, self.first)
         samples = round(seconds * RATE)
-        return Utterance(np.pad(audio, (round(self.start * RATE), samples))[:samples], text)
+        return DrySpeech(np.pad(audio, (round(self.start * RATE), samples))[:samples], text)
 
     def path(self, samples: int) -> np.ndarray:
         """Its azimuth in the room at every sample."""

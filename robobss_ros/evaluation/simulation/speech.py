@@ -13,31 +13,31 @@ VOICES = ("ljspeech", "john", "cori", "norman")
 CLIPS = Path(__file__).with_name("clips")
 
 
-class Utterance(NamedTuple):
+class DrySpeech(NamedTuple):
     """Dry speech `(samples,)` at `RATE`, and the words that it holds whole."""
 
     audio: np.ndarray
     text: str
 
 
-def sentences(voice: str) -> list[Utterance]:
+def sentences(voice: str) -> list[DrySpeech]:
     """The six sentences of one of `VOICES`, each 2 to 3 s long."""
     return _clips(voice)
 
 
-def calls(voice: str) -> list[Utterance]:
+def calls(voice: str) -> list[DrySpeech]:
     """Three calls of under a second, such as "Stop!". The last of `VOICES` has none."""
     return _clips(f"{voice}_calls") if voice in VOICES[:-1] else []
 
 
-def _clips(name: str) -> list[Utterance]:
+def _clips(name: str) -> list[DrySpeech]:
     listed = json.loads((CLIPS / "transcripts.json").read_text(encoding="utf-8"))[name]
     audio, _ = soundfile.read(CLIPS / f"{name}.flac", dtype="float32")
     clips = np.split(audio, np.cumsum([entry["samples"] for entry in listed[:-1]]))
-    return [Utterance(clip, entry["text"]) for clip, entry in zip(clips, listed, strict=True)]
+    return [DrySpeech(clip, entry["text"]) for clip, entry in zip(clips, listed, strict=True)]
 
 
-def speech(voice: str, seconds: float, first: int = 0, pause: float = 0.3) -> Utterance:
+def speech(voice: str, seconds: float, first: int = 0, pause: float = 0.3) -> DrySpeech:
     """Exactly `seconds` of a voice: whole sentences from number `first` on, then silence.
 
     Sentences repeat after about 16 s. One is cut short only if not even the first fits.
@@ -53,4 +53,4 @@ def speech(voice: str, seconds: float, first: int = 0, pause: float = 0.3) -> Ut
         audio[position : position + len(clip)] = clip
         said.append(text)
         position += len(clip) + round(pause * RATE)
-    return Utterance(audio, " ".join(said))
+    return DrySpeech(audio, " ".join(said))

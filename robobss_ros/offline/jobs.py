@@ -24,9 +24,9 @@ from robobss_ros.io.result_folder import (
     sha256,
 )
 from robobss_ros.io.sound_writer import check_room, sound_writer
-from robobss_ros.pipeline.replay import motion_of, replay
+from robobss_ros.offline.replay import motion_of, replay
+from robobss_ros.offline.tables import SpeechList, TalkerTable, UtteranceFiles
 from robobss_ros.pipeline.streaming import Pipeline
-from robobss_ros.pipeline.tables import SpeechList, TalkerTable, UtteranceFiles
 from robobss_ros.settings import Settings
 from robobss_ros.settings.dialogue import voice_frame
 

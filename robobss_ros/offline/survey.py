@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from robobss_ros.offline.tables import TalkerTable
 from robobss_ros.pipeline.output import Talkers
-from robobss_ros.pipeline.tables import TalkerTable
 
 _SPACING = 0.1  # s
 _HEADER = "Track  Stream  From (s)    To (s)  Speech (s)  Azimuth  Spread  Elevation"

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 
 from robobss_ros.cues import Cues
+from robobss_ros.offline.tables import TalkerTable
 from robobss_ros.pipeline.output import Talkers
-from robobss_ros.pipeline.tables import TalkerTable
 
 
 def test_azimuths_are_written_from_0_to_under_360_and_left_empty_where_unknown():
