@@ -6,6 +6,7 @@ recording.
 """
 
 import posixpath
+import re
 import time
 from collections import Counter, deque
 from typing import Any
@@ -31,6 +32,7 @@ INFO = "audio_common_msgs/msg/AudioInfo"
 DEPTH = 400  # messages; more than the 3 s for which DDS may leave a subscriber unconnected
 _INFO_PATIENCE = 6.0  # s for which blocks wait for an AudioInfo; audio_capture's come every 5 s
 _MOST_WAITING = 10_000
+_SEPARATED = re.compile(r"separated/|/person_\d+/")  # streams and ROS4HRI voices are no input
 _STOPPED = 1.0  # s without a message, after which no block waits for the next
 _SURPLUS = 1.5  # times real time, which takes more than one publisher
 _REORDERED = (
@@ -95,7 +97,7 @@ class AudioInlet:
             return f"The audio on {self.name} waits for an AudioInfo on {self._inlets[1].name}."
         if self.published:
             return f"No audio on {self.name}, though {self._audio.publishers[0]} is running."
-        if others := [name for name in self._audio_topics() if "separated/" not in name]:
+        if others := [name for name in self._audio_topics() if not _SEPARATED.search(name)]:
             return (
                 f"No audio on {self.name}, but there is on {', '.join(others)}. "
                 "Set input_topic, or start acquisition."

@@ -19,6 +19,7 @@ MONO = AudioFormat(16000, 1, "F32LE")
 def test_a_late_audio_info_and_stamps_that_stall_lose_nothing(ros, graph):
     cheap = {"method": "delay_sum", "array": "pepper", "directions": "30"}
     graph.start("separation", output_format="F32LE", queue_depth=40, **cheap)
+    ros.Microphones(graph, "/humans/voices/person_1")  # a voice is not suggested as input
     ros.Microphones(graph, "/robot")
     graph.wait_to_hear("separation: input", "there is on /robot/audio_stamped")
 
