@@ -84,6 +84,11 @@ class Attention:
             for text, mark in marks.items():
                 marks[text] = mark if isinstance(mark, Place) else persons.get(mark, mark)
 
+    @property
+    def silenced(self) -> set[int]:
+        """The persons who are marked as background."""
+        return {mark for mark in self._background.values() if not isinstance(mark, Place)}
+
     def persistent(self) -> list[float]:
         """The azimuth in radians, or NaN, of each source that goes on and on and is unmarked."""
         directions = self._frame.directions

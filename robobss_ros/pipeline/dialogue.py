@@ -128,6 +128,7 @@ class Dialogue:
                 turn.end / self._rate,
                 direction[0] + middle.yaw,
                 np.array(middle.position),
+                self.attention.silenced,
             )
             self.attention.rename(self.persons.renamed)
             attended = self.attention.attended(person, draft.standing)

@@ -7,6 +7,7 @@ in the room, and points in the room's plane are complex numbers, in metres.
 
 import math
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -150,20 +151,29 @@ class Persons:
         end: float,
         bearing: float,
         position: np.ndarray,
+        silenced: Collection[int] = (),
     ) -> int:
         """The person who spoke a finished utterance.
 
-        `bearing` is NaN if unknown, and is seen from the robot's (2,) `position`.
+        `bearing` is NaN if unknown, and is seen from the robot's (2,) `position`. To mistake
+        somebody for one of the `silenced` would lose their words, so that takes firm evidence.
         """
         voice = self._embedding.voice(audio, self._rate)
-        return self.assign(voice, Sighting(track, start, end, bearing, complex(*position)))
+        sighting = Sighting(track, start, end, bearing, complex(*position))
+        return self.assign(voice, sighting, silenced)
 
-    def assign(self, voice: Voice, sighting: Sighting) -> int:
+    def assign(self, voice: Voice, sighting: Sighting, silenced: Collection[int] = ()) -> int:
         """As `identify`, for a voice that has been embedded."""
         guessed = self.guess(sighting.track)
         fresh = guessed in self._unheard
         self._unheard.discard(guessed)
-        person = self._likeliest(voice, sighting)
+        passes_mark = fresh and guessed in silenced  # to whoever this proves to be
+        candidates = [
+            each
+            for each in self._known
+            if not (passes_mark or each.number in silenced) or self._is_firm(each, voice, sighting)
+        ]
+        person = self._likeliest(candidates, voice, sighting)
         if person is None:
             self._count += not fresh
             person = Person(guessed if fresh else self._count, self._embedding.unknown)
@@ -174,26 +184,30 @@ class Persons:
             self._rename(guessed, person.number)
         elif caller := next((each for each in self._known if each.number == guessed), None):
             evidence = self._embedding.compare(caller.voice, person.voice)
-            if (
-                caller.may_be(person)
-                and evidence + math.log(caller.place_ratio(sighting)) > JOINING
-            ):
+            if guessed not in silenced and person.number not in silenced:
+                evidence += math.log(caller.place_ratio(sighting))
+            if caller.may_be(person) and evidence > JOINING:
                 self._join(caller, person)
         person.hear(voice, sighting)
         number = self._by_track[sighting.track] = self._joined(person).number
         return number
 
-    def _likeliest(self, voice: Voice, sighting: Sighting) -> Person | None:
-        """None for a newcomer."""
-        priors = [person.presence(sighting.start) for person in self._known]
+    def _is_firm(self, person: Person, voice: Voice, sighting: Sighting) -> bool:
+        """Whether an utterance is in a track of the person's own, or clearly in their voice."""
+        own = sighting.track > 0 and any(each.track == sighting.track for each in person.sightings)
+        return own or self._embedding.compare(voice, person.voice) > JOINING
+
+    def _likeliest(self, persons: list[Person], voice: Voice, sighting: Sighting) -> Person | None:
+        """One of `persons`, or None for a newcomer."""
+        crowd = sum(person.presence(sighting.start) for person in self._known)
         scores = [
-            math.log(prior * person.place_ratio(sighting))
+            math.log(person.presence(sighting.start) * person.place_ratio(sighting))
             + self._embedding.compare(voice, person.voice)
             + OVERLAPPING * person.overlaps(sighting)
-            for person, prior in zip(self._known, priors, strict=True)
+            for person in persons
         ]
-        scores.append(math.log(NEWCOMER + NEWCOMER_PER_PERSON * sum(priors)))
-        return [*self._known, None][int(np.argmax(scores))]
+        scores.append(math.log(NEWCOMER + NEWCOMER_PER_PERSON * crowd))
+        return [*persons, None][int(np.argmax(scores))]
 
     def _joined(self, person: Person) -> Person:
         """A short call from a new place cannot be recognised, but what follows it can."""

@@ -5,6 +5,7 @@ import math
 import pickle
 
 import numpy as np
+import pytest
 
 from robobss_ros.evaluation.simulation.speech import RATE, VOICES, calls, sentences
 from robobss_ros.tracking.persons import MOST_PERSONS, Persons, Sighting
@@ -23,13 +24,15 @@ def said(voice, sentence):
 
 class Room:
     def __init__(self):
-        self.persons, self.now = Persons(RATE), 0.0
+        self.persons, self.now, self.silenced = Persons(RATE), 0.0, set()
 
     def hear(self, audio, track, degrees=math.nan, position=(0, 0), pause=1.0):
         start = self.now + pause
         self.now = start + len(audio) / RATE
         bearing = math.radians(degrees)
-        return self.persons.identify(audio, track, start, self.now, bearing, np.array(position))
+        return self.persons.identify(
+            audio, track, start, self.now, bearing, np.array(position), self.silenced
+        )
 
 
 def test_a_guess_is_the_tracks_last_person_and_a_newcomer_keeps_it():
@@ -56,6 +59,21 @@ def test_people_who_swap_places_keep_their_numbers_and_a_stranger_there_gets_a_n
     turns = [(WOMAN, 1), (MAN, 2), (WOMAN, 1), (MAN, 2), (MAN, 1), (WOMAN, 2), (OTHER_WOMAN, 1)]
     heard = [room.hear(said(v, k % 6), track, 90 * track) for k, (v, track) in enumerate(turns)]
     assert heard == [1, 2, 1, 2, 2, 1, 3]
+
+
+@pytest.mark.parametrize(("silenced", "person"), [(set(), 1), ({1}, 2), ({2}, 2)])
+def test_a_bearing_alone_joins_nobody_to_a_silenced_person(silenced, person):
+    room = Room()
+    room.hear(said(WOMAN, 0), 1, 0)
+    room.silenced = silenced
+    assert room.hear(SILENCE, 2, 5) == person
+    assert (2 in room.persons.renamed) == (not silenced)
+
+
+def test_a_silenced_person_is_still_known_by_their_track_or_their_voice():
+    room = Room()
+    room.silenced = {room.hear(said(WOMAN, 0), 1, 0)}
+    assert room.hear(SILENCE, 1, 0) == room.hear(said(WOMAN, 1), 2, 120) == 1
 
 
 def test_voices_alone_tell_people_apart_in_one_stream_without_directions():
