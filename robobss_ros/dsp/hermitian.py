@@ -16,7 +16,6 @@ from robobss_ros.dsp.lanes import (
     conj,
     grouped,
     load,
-    log,
     maximum,
     spread,
     sqrt,
@@ -101,15 +100,6 @@ def factorise(matrix: np.ndarray, loading: Any, factor: np.ndarray) -> None:
 
 
 @kernel
-def log_determinant(factor: np.ndarray) -> Any:
-    """log det (L Lᴴ)."""
-    total = spread(0.0)
-    for i in range(len(factor)):
-        total -= 2 * log(load(factor, (i, i)).real)
-    return total
-
-
-@kernel
 def whiten(factor: np.ndarray, x: np.ndarray, out: np.ndarray) -> Any:
     """out ← L⁻¹ x. Returns its squared norm, xᴴ (L Lᴴ)⁻¹ x. `out` may be `x`."""
     total = spread(0.0)
@@ -145,18 +135,6 @@ def multiply(matrix: np.ndarray, x: np.ndarray, out: np.ndarray) -> None:
         for j in range(i + 1, len(x)):
             total += conj(load(matrix, (j, i))) * load(x, (j,))
         store(out, (i,), total)
-
-
-@kernel
-def quadratic(matrix: np.ndarray, x: np.ndarray) -> Any:
-    """xᴴ · matrix · x."""
-    total = spread(0.0)
-    for i in range(len(x)):
-        row = 0.5 * load(matrix, (i, i)).real * load(x, (i,))
-        for j in range(i):
-            row += load(matrix, (i, j)) * load(x, (j,))
-        total += (conj(load(x, (i,))) * row).real
-    return 2 * total
 
 
 @kernel

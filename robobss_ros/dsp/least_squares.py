@@ -5,9 +5,6 @@ from scipy.linalg import blas
 
 from robobss_ros.dsp.jit import kernel
 
-_RANK_FLOOR = 1e-7
-"""The weakest direction that whitening raises to unit power, relative to its bin's strongest."""
-
 
 def power_of(signals: np.ndarray) -> np.ndarray:
     return np.square(np.abs(signals))
@@ -63,15 +60,3 @@ def spatial_covariance(signals: np.ndarray) -> np.ndarray:
     """The mean of ``x xᴴ`` in double precision, which close microphones need."""
     upper = np.stack([blas.zherk(1 / signals.shape[2], rows.T, trans=2) for rows in signals]).conj()
     return upper + adjoint(np.triu(upper, 1))
-
-
-def whitening(spread: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """What turns signals of covariance `spread` into their `most` principal components, and back.
-
-    The components come strongest first, and have unit power.
-    """
-    powers, axes = np.linalg.eigh(spread)
-    powers, axes = powers[:, : -most - 1 : -1], axes[..., : -most - 1 : -1]
-    floor = _RANK_FLOOR * (powers[:, :1] + _RANK_FLOOR * powers.max())
-    levels = np.sqrt(np.maximum(powers, floor))[:, None]
-    return adjoint(axes / levels).astype(np.complex64), (axes * levels).astype(np.complex64)

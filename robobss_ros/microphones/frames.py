@@ -57,6 +57,7 @@ def _pose(rotation: NDArray[np.float64], shift: Any) -> NDArray[np.float64]:
 
 
 def _quaternion_matrix(x: float, y: float, z: float, w: float) -> NDArray[np.float64]:
+    """Unlike SciPy's `Rotation`, this takes an unset, all-zero quaternion as no rotation."""
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.eye(3) + 2 * (w * cross + cross @ cross) / (x * x + y * y + z * z + w * w or 1)
 

@@ -31,7 +31,10 @@ def wrapped(angles: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 def rotation_matrix(roll: float, pitch: float, yaw: float) -> NDArray[np.float64]:
-    """The (3, 3) rotation about the fixed axes x, y and z in that order, as URDF's `rpy`."""
+    """The (3, 3) rotation about the fixed axes x, y and z in that order, as URDF's `rpy`.
+
+    SciPy's `Rotation` does the same, but its import would slow the start of every command.
+    """
     matrix = np.eye(3)
     for angle, (i, j) in ((roll, (1, 2)), (pitch, (2, 0)), (yaw, (0, 1))):
         turn = np.eye(3)

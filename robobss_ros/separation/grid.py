@@ -4,41 +4,32 @@ import numpy as np
 
 from robobss_ros.microphones.geometry import Array
 
-CELLS = 72
-CELL = 2 * np.pi / CELLS
-"""Azimuth is counted in cells of this many radians."""
-RINGS = np.radians(np.arange(-84, 85, 12))
-"""The elevations."""
+_AZIMUTHS, _ELEVATIONS = 72, np.radians(np.arange(-84, 85, 12))
+_STEP = 2 * np.pi / _AZIMUTHS
 _CLOSEST = 0.55
-"""Directions that sound more alike than this share of one cell's turn are the same."""
+"""Directions that sound more alike than this share of one step's turn are the same."""
 
 
-def directions_of(cells: np.ndarray, rings: np.ndarray) -> np.ndarray:
-    """(directions, 2) the azimuth and elevation of each cell and ring, in radians."""
-    return np.stack([cells * CELL, RINGS[rings]], axis=-1)
-
-
-def search_grid(array: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The (directions,) azimuth cell and ring of each direction to search.
+def search_grid(array: Array) -> np.ndarray:
+    """(directions, 2) the azimuth and elevation of each direction to search, in radians.
 
     Of directions that sound alike, the level one is kept, then the upper, then the front one. So
     a flat array looks upwards, and a linear one forwards and level.
     """
-    turns = sorted(range(1 - CELLS // 2, 1 + CELLS // 2), key=lambda cell: (abs(cell), -cell))
-    levels = sorted(range(len(RINGS)), key=lambda ring: (RINGS[ring] < 0, abs(RINGS[ring])))
-    cells, rings = np.tile(turns, len(levels)) % CELLS, np.repeat(levels, CELLS)
-    directions = directions_of(cells, rings)
+    turns = sorted(range(1 - _AZIMUTHS // 2, 1 + _AZIMUTHS // 2), key=lambda k: (abs(k), -k))
+    levels = sorted(_ELEVATIONS, key=lambda elevation: (elevation < 0, abs(elevation)))
+    directions = np.array([(k % _AZIMUTHS * _STEP, level) for level in levels for k in turns])
     here = _signatures(array, directions)
-    turned, raised = (_signatures(array, directions + step) for step in CELL * np.eye(2))
+    turned, raised = (_signatures(array, directions + step) for step in _STEP * np.eye(2))
     step = max(np.percentile(_distance(here, moved), 95) for moved in (turned, raised))
 
     kept = []
-    free = np.ones(len(cells), bool)
-    for candidate in range(len(cells)):
+    free = np.ones(len(directions), bool)
+    for candidate in range(len(directions)):
         if free[candidate]:
             kept.append(candidate)
             free[free] = _distance(here[free], here[candidate]) > _CLOSEST * step
-    return cells[kept], rings[kept]
+    return directions[kept]
 
 
 def _signatures(array: Array, directions: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 from robobss_ros.cues import Cues
 from robobss_ros.dsp.least_squares import adjoint, power_of
 from robobss_ros.microphones.geometry import wrapped
-from robobss_ros.separation.grid import directions_of, search_grid
+from robobss_ros.separation.grid import search_grid
 from robobss_ros.separation.interface import Setup
 from robobss_ros.separation.turning import turns, unturned
 from robobss_ros.speech.recordings import spoken
@@ -56,6 +56,7 @@ class Identities:
             likeness = np.maximum(likeness, self._continuity(shared, outputs))
         likeness *= np.outer(self._last_heard > 0, speech)
         order = np.full(len(streams), -1)
+        # Best pair first: the best sum (linear_sum_assignment) may trade a sure match for two weak.
         while likeness.max() >= _SAME:
             stream, output = np.unravel_index(likeness.argmax(), likeness.shape)
             order[stream] = output
@@ -93,7 +94,7 @@ class Identities:
         """(directions, 2), and their conjugate (bins, directions, channels) steering vectors."""
         array, frequencies = self._setup.array, self._setup.framing.frequencies[self._bins]
         assert array is not None
-        directions = directions_of(*search_grid(array))
+        directions = search_grid(array)
         steering = array.steering(directions, frequencies).conj().transpose(2, 0, 1)
         return directions, np.ascontiguousarray(steering)
 

@@ -5,8 +5,6 @@ others, Interspeech 2018) reads log-mel frames. `training/voices.py` makes its w
 """
 
 import functools
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +12,7 @@ import numpy as np
 import scipy.fft
 
 from robobss_ros.errors import InputError
+from robobss_ros.speech.weights import read_arrays
 
 WEIGHTS = Path(__file__).with_suffix(".npz")
 HOP_SECONDS = 0.016
@@ -88,16 +87,13 @@ def log_ratio(
 class SpeakerEmbedding:
     def __init__(self, path: Path = WEIGHTS) -> None:
         try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-                self._layers = {
-                    name: (stored[name] * stored[f"{name}_scale"], stored[f"{name}_bias"])
-                    for name in (*LAYERS, "widen", "attend", "output")
-                }
-                self._centre, self._calibration = stored["centre"], stored["calibration"]
-        except (
-            *(OSError, EOFError, KeyError, ValueError, RuntimeError),
-            *(zipfile.BadZipFile, zlib.error),
-        ) as error:
+            stored = read_arrays(path)
+            self._layers = {
+                name: (stored[name] * stored[f"{name}_scale"], stored[f"{name}_bias"])
+                for name in (*LAYERS, "widen", "attend", "output")
+            }
+            self._centre, self._calibration = stored["centre"], stored["calibration"]
+        except (KeyError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"The speaker model {path} is missing or damaged. Install robobss_ros again."
             ) from error

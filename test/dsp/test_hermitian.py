@@ -1,25 +1,16 @@
 import numba
 import numpy as np
 
-from robobss_ros.dsp.hermitian import (
-    factorise,
-    log_determinant,
-    multiply,
-    packed,
-    quadratic,
-    solve,
-)
+from robobss_ros.dsp.hermitian import factorise, multiply, packed, solve
 from robobss_ros.dsp.lanes import LANES, spread, store
 
 
 @numba.njit
 def algebra(matrix, x):
     factor, solved, product = np.zeros_like(matrix), np.zeros_like(x), np.zeros_like(x)
-    numbers = np.zeros((3, LANES), np.float32)
+    numbers = np.zeros((1, LANES), np.float32)
     factorise(matrix, spread(0.0), factor)
     store(numbers, (0,), solve(factor, x, solved))
-    store(numbers, (1,), log_determinant(factor))
-    store(numbers, (2,), quadratic(matrix, x))
     multiply(matrix, x, product)
     return solved, product, numbers
 
@@ -37,8 +28,7 @@ def test_results_equal_numpy():
     expected = np.linalg.solve(matrices, x[..., None])[..., 0]
     np.testing.assert_allclose(solved, expected, atol=1e-5)
     np.testing.assert_allclose(product, np.einsum("fij,fj->fi", matrices, x), rtol=1e-4)
-    forms = [np.sum(x.conj() * y, 1).real for y in (expected, product)]
-    np.testing.assert_allclose(numbers, [forms[0], np.linalg.slogdet(matrices)[1], forms[1]], 1e-4)
+    np.testing.assert_allclose(numbers[0], np.sum(x.conj() * expected, 1).real, 1e-4)
 
 
 def test_duplicate_channels_give_a_finite_solution():
