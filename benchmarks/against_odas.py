@@ -15,6 +15,7 @@ import soundfile
 from benchmarks.measure import ROBOBSS, run, table, write_results
 from benchmarks.odas import odas_command
 from robobss_ros.evaluation.simulation.robot import Talker, simulate
+from robobss_ros.evaluation.simulation.rooms import background
 
 SECONDS, AZIMUTHS = 15, (45, 135)
 ROWS = (
@@ -68,6 +69,14 @@ def main() -> None:
             own = per_second(commands, scenes, args.repeats)
             figures = f"{own:.1f}", f"{peer[given]:.1f}", f"{own / peer[given]:.2f}"
             rows.append([f"`{method}`", "given" if given else "tracked", *figures])
+        audio[:] = 0.003 * background(scene.microphones, len(audio), np.random.default_rng(0))
+        for path in folder.glob("[0-9]*.wav"):
+            path.unlink()
+        idle = per_second([odas(n, False) for n in (1, ODAS_SCENES)], ODAS_SCENES, args.repeats)
+        own = per_second([robobss(n, "auto", False) for n in (1, 20)], 20, args.repeats)
+        rows.append(
+            ["`auto`", "tracked, nobody speaks", f"{own:.1f}", f"{idle:.1f}", f"{own / idle:.2f}"]
+        )
     write_results(
         "against_odas",
         "CPU beside ODAS",

@@ -16,16 +16,17 @@ from pathlib import Path
 from benchmarks.measure import table, write_results
 
 FAMILIES = ("talkers8", "talkers4", "turning", "ego", "hose", "compact")
+REAL_AND_UNEQUAL = ("aira_clean", "aira_noisy", "unequal")
 WITH_ARRAY = ("talkers8", "talkers4", "turning", "compact")
 WITH_MODEL = ("ego", "hose")
 ROWS = {
-    "auto": FAMILIES,
+    "auto": FAMILIES + REAL_AND_UNEQUAL,
     "auto --set post_filter=0": FAMILIES,
     "gss": WITH_ARRAY,
     "ghdss": WITH_ARRAY,
     "delay_sum": WITH_ARRAY,
     "supervised_mnmf": WITH_MODEL,
-    "auto --batch": FAMILIES,
+    "auto --batch": FAMILIES + REAL_AND_UNEQUAL,
     "supervised_mnmf --batch": WITH_MODEL,
 }
 STORED = Path(__file__).with_name("results") / "quality.json"
@@ -53,19 +54,22 @@ def main() -> None:
         for (row, family), result in zip(jobs, results, strict=True):
             scores.setdefault(row, {})[family] = result
     STORED.write_text(json.dumps(scores) + "\n")
-    rows = [
-        [
-            f"`{row}`",
-            *("{:.1f}, {:.2f}".format(*scores[row][f]) if f in ROWS[row] else "" for f in FAMILIES),
+
+    def page_of(families: tuple[str, ...]) -> str:
+        rows = [
+            [f"`{row}`", *("{:.1f}, {:.2f}".format(*s[f]) if f in s else "" for f in families)]
+            for row in ROWS
+            if (s := scores[row]).keys() & set(families)
         ]
-        for row in ROWS
-    ]
+        return table(["`--method`", *(f"`{family}`" for family in families)], rows)
+
     write_results(
         "quality",
         "Separation quality",
         "Mean gains over microphone 0, with default settings: SDR in dB, then STOI. "
         "[Results](../../docs/results.md) describes the scenes and gives other tools' scores.",
-        table(["`--method`", *(f"`{family}`" for family in FAMILIES)], rows),
+        page_of(FAMILIES),
+        page_of(REAL_AND_UNEQUAL),
         arguments="JUDGE.py SCENES",
     )
 

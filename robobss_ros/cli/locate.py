@@ -53,10 +53,12 @@ def run(args: argparse.Namespace) -> None:
         if (args.output / name).exists():
             raise InputError(f"{args.output / name} exists. Add --overwrite, or choose another -o.")
 
-    # The cheapest method that separates well enough to tell whose stream holds speech.
-    settings = settings.updated({"method": "gss", "directions": "", "frame": 0, "hop": 0})
+    # The cheapest method, since the tracker alone says who speaks.
+    settings = settings.updated({"method": "delay_sum", "directions": "", "frame": 0, "hop": 0})
     pipeline = Pipeline(settings, recording.rate, recording.channels)
     survey, notes = Survey(), dict.fromkeys(recording.warnings)
+    if settings.noise_model:
+        notes["The tracker has no use for noise_model."] = None
     with tqdm(
         total=recording.duration, unit="s", unit_scale=True, disable=None, leave=False
     ) as bar:

@@ -78,10 +78,12 @@ def compile_kernels(batch: bool = False, progress: Callable[[str], object] = str
     `progress` hears each method's name when it is done.
     """
     audio = rehearsal(Array(np.reshape(_SQUARE, (-1, 3))), 3, _RATE)
+    audio[:, 1] *= 0.3  # so that the calibration changes
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "noise.npz"
         save_rehearsal_model(model, audio.shape[1], _RATE)
         common = {"microphones": _SQUARE, "noise_model": model, "automatic_gain": True}
+        common["sensitivity"] = 1.0
         for name, method in METHODS.items():
             settings = Settings().updated({"method": name, **common})
             runs = [Pipeline(settings, _RATE, 4, utterances=True)]

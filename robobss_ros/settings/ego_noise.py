@@ -12,7 +12,10 @@ _SUPERVISED = ("supervised_mnmf",)
 @dataclass(frozen=True)
 class EgoNoiseSettings(Group):
     iterations: int = setting(
-        0, "Iterations in batch. 0 takes the method's own.", low=0, high=10000
+        0,
+        "Iterations in batch, or in a live round of iva and ilrma. 0 takes the method's own.",
+        low=0,
+        high=10000,
     )
     bases: int = setting(
         0,

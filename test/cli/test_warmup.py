@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from robobss_ros.cli.main import main
@@ -5,6 +8,28 @@ from robobss_ros.cli.warmup import verdict
 from robobss_ros.microphones.arrays import read_array
 from robobss_ros.pipeline import Pipeline, warmup
 from robobss_ros.settings import Settings
+
+AFTER_WARM_UP = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from robobss_ros.evaluation.simulation.dialogue import dialogue
+from robobss_ros.pipeline import Pipeline, warmup
+from robobss_ros.settings import Settings
+
+def compiled():
+    kernels = [each for each in gc.get_objects() if type(each).__mro__[1:2] == (Dispatcher,)]
+    return {(each.__name__, form) for each in kernels for form in each.signatures}
+
+scene = dialogue(0, 8, driving=True)
+warmup.compile_kernels()
+before = compiled()
+pipeline = Pipeline(Settings(microphones=tuple(scene.microphones.ravel())), 16000, 4, False, True)
+for time, reading in scene.motion.readings():
+    pipeline.move(time, reading)
+outputs = [pipeline.push(block) for block in (scene.mixture * [1, 0.5, 1, 1]).reshape(-1, 256, 4)]
+assert before and any(output.utterances for output in outputs)
+print(sorted(name for name, _ in compiled() - before))
+"""
 
 
 def test_compiles_and_measures_on_the_users_array(capsys):
@@ -15,6 +40,12 @@ def test_compiles_and_measures_on_the_users_array(capsys):
     name, load = lines[3].split()[:2]
     assert name == "gss"
     assert float(load.removesuffix("%")) > 0
+
+
+def test_nothing_is_left_to_compile_when_people_speak_to_a_driving_robot():
+    """A kernel that the rehearsal missed would stall a node for seconds."""
+    said = subprocess.run([sys.executable, "-c", AFTER_WARM_UP], capture_output=True, text=True)
+    assert said.stdout.split() == ["[]"], said.stderr
 
 
 def test_the_rehearsal_is_taken_for_two_talkers():
