@@ -67,8 +67,12 @@ class Listener:
         lasts = self._frames.end - 1 - self._tracker.framing.hop * np.arange(len(tracks))[::-1]
         if len(self._given):
             confirmed = np.where(tracks[..., None], directions, np.nan)
-            latest = self._timeline.directions.latest
-            directions, speech = refine(self._given, confirmed, speech, latest)
+            # The tracker has all talkers in front of a line of microphones, and the user may not.
+            given, latest = self._given.copy(), self._timeline.directions.latest.copy()
+            for rows in (latest, given):
+                rows[:, 0] = self._tracker.mirrored(rows[:, 0], self._given[:, 0])
+            directions, speech = refine(given, confirmed, speech, latest)
+            directions[..., 0] = self._tracker.mirrored(directions[..., 0], self._given[:, 0])
         else:
             tracks = np.where(tracks, tracks + self._earlier_tracks, 0)
             self._highest_track = max(self._highest_track, int(tracks.max()))

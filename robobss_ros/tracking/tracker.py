@@ -5,9 +5,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from robobss_ros.cues import Cues
-from robobss_ros.microphones.geometry import Array
+from robobss_ros.microphones.geometry import Array, wrapped
 from robobss_ros.settings import Settings
 from robobss_ros.speech.detector import STEP_SECONDS, Detector, detector_framing
 from robobss_ros.speech.detector_features import AZIMUTHS
@@ -71,6 +72,13 @@ class Tracker:
         table = np.array(rows)
         return Found(table[..., :2], table[..., 2].astype(np.int64), table[..., 3], np.array(stuck))
 
+    def mirrored(self, azimuths: ArrayLike, like: ArrayLike) -> np.ndarray:
+        """The `azimuths`, mirrored in a line of microphones where `like` lies behind that line."""
+        if self._front is None:
+            return np.asarray(azimuths)
+        behind = np.cos(np.subtract(like, self._front)) < 0
+        return np.where(behind, wrapped(np.subtract(2 * self._front + np.pi, azimuths)), azimuths)
+
     def warnings(self) -> list[str]:
         held = [(k, t) for k, t in enumerate(self._streams.holders) if t and t.number]
         warnings = [
@@ -130,8 +138,7 @@ class Tracker:
             around = [values[(cell + offset) % AZIMUTHS] for offset in (-1, 0, 1)]
             if around[0] < around[1] >= around[2]:
                 azimuth = CELL * (cell + peak_offset(*(math.log(p + 1e-9) for p in around)))
-                if self._front is not None and math.cos(azimuth - self._front) < 0:
-                    azimuth = 2 * self._front + math.pi - azimuth
+                azimuth = float(self.mirrored(azimuth, azimuth))
                 peaks.append((sensitised(values[cell], self._settings.sensitivity), azimuth))
         kept: list[tuple[float, float]] = []
         for peak in sorted(peaks, reverse=True):

@@ -20,7 +20,7 @@ def compiled():
     kernels = [each for each in gc.get_objects() if type(each).__mro__[1:2] == (Dispatcher,)]
     return {(each.__name__, form) for each in kernels for form in each.signatures}
 
-scene = dialogue(0, 8, driving=True)
+scene = dialogue(0, 12, driving=True)
 warmup.compile_kernels()
 before = compiled()
 pipeline = Pipeline(Settings(microphones=tuple(scene.microphones.ravel())), 16000, 4, False, True)

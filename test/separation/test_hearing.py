@@ -175,6 +175,14 @@ def test_unusual_arrays_beat_one_microphone(microphones):
     assert gains(scene, hear(scene).audio).min() > 3
 
 
+def test_a_talker_at_a_given_direction_behind_a_line_of_microphones_is_listed():
+    line = np.outer(np.arange(4) * 0.05, [0, 1, 0])
+    scene = simulate([Talker("cori", 150)], 3, microphones=line, room=Room(reverberation=0.2))
+    talkers = hear(scene, directions="145").talkers
+    assert talkers.active.mean() > 0.6
+    assert np.degrees(talkers.directions[-1, 0, 0]) == pytest.approx(150, abs=9)
+
+
 def test_speech_from_no_direction_of_a_wrong_geometry_still_comes_out():
     scene = simulate([Talker("cori", 60, start=0.5)], 7, microphones=ring(6, 0.15))
     output = hear(replace(scene, microphones=scene.microphones[[0, 3, 1, 5, 2, 4]]))

@@ -154,7 +154,8 @@ class LiveAuto(Separator):
                 speech[stream] = self._speaks(
                     seat, max(detected) if seat.doubted else detected[stream]
                 )
-        if not any(self._seats.held):  # so that the first word is kept
+        # A microphone keeps the first word, unless it would carry what is to be ignored.
+        if not (any(self._seats.held) or self.setup.settings.ignored_sectors):
             bare = spectrum[self.setup.reference(self._seats.healthy)]
             out[0].reshape(-1)[: len(bare)] = bare * _BARE_GAIN ** (2 * strength)
 
