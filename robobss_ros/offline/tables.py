@@ -14,6 +14,7 @@ from robobss_ros.io.sound_writer import sound_writer
 from robobss_ros.pipeline.output import Talkers, Utterance
 
 _PAUSE = 0.3  # s; a shorter silence does not end a stretch of speech
+_LAG = 0.45  # s by which voice activity starts late and ends late, together
 _ROWS_PER_SECOND = 10
 
 
@@ -83,11 +84,14 @@ class Stretch:
     start: float
     end: float
     pointer: complex  # the sum of its frames' azimuths as unit vectors; 0 if unknown
+    tail: np.ndarray  # the last of those, from after the talker had stopped
 
     @property
     def azimuth(self) -> float:
-        """The mean in radians, which is that of its middle if the robot turns. NaN if unknown."""
-        return cmath.phase(self.pointer) if self.pointer else math.nan
+        """The mean while they spoke, in radians. NaN if unknown."""
+        spoken = self.pointer - self.tail.sum()
+        pointer = spoken if abs(spoken) > 0.5 else self.pointer
+        return cmath.phase(pointer) if pointer else math.nan
 
 
 class SpeechList:
@@ -95,7 +99,7 @@ class SpeechList:
 
     def __init__(self, hop: float) -> None:
         self.stretches: list[Stretch] = []
-        self._hop = hop
+        self._hop, self._tail = hop, max(round(_LAG / hop), 1)
         self._latest: dict[int, Stretch] = {}
 
     def add(self, talkers: Talkers) -> None:
@@ -108,8 +112,9 @@ class SpeechList:
             if mark := int(marks[first + 1, stream]):
                 start = talkers.time[first] - self._hop / 2
                 end = talkers.time[after - 1] + self._hop / 2
-                pointer = np.nansum(np.exp(1j * talkers.directions[first:after, stream, 0]))
-                self._extend(Stretch(stream, mark - 1, start, end, complex(pointer)))
+                units = np.nan_to_num(np.exp(1j * talkers.directions[first:after, stream, 0]))
+                tail = units[-self._tail :].copy()
+                self._extend(Stretch(stream, mark - 1, start, end, complex(units.sum()), tail))
 
     def write(self, path: Path, duration: float) -> None:
         """Write CSV, with times cut to the `duration` of the streams."""
@@ -131,6 +136,7 @@ class SpeechList:
         if latest and stretch.start - latest.end < _PAUSE and latest.track in (0, stretch.track):
             latest.end, latest.track = stretch.end, stretch.track
             latest.pointer += stretch.pointer
+            latest.tail = np.r_[latest.tail, stretch.tail][-self._tail :]
         else:
             self._latest[stretch.stream] = stretch
             self.stretches.append(stretch)
