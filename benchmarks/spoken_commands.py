@@ -33,25 +33,33 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("judge", type=Path)
     parser.add_argument("scenes", type=Path)
-    parser.add_argument("--words", action="store_true", help="needs the `words` extra")
+    parser.add_argument("--words", action="store_true", help="live only; needs the `words` extra")
     args = parser.parse_args()
     sys.path.insert(0, str(args.judge.parent))
     judge = importlib.import_module(args.judge.stem)
-    figures = {name: shown for name, shown in FIGURES.items() if args.words or name != "wer"}
+    if args.words:
+        import torch
+
+        whisper = judge._whisper()[1]
+        whisper.generate = torch.autocast("cpu", torch.bfloat16)(whisper.generate)
     parts = []
     for output, (options, utterances) in OUTPUTS.items():
         offer = functools.partial(judge.pieces_of, options=options, utterances=utterances)
-        results = judge.run(sorted(args.scenes.glob("*-*")), offer, args.words)
+        words = args.words and not options
+        results = judge.run(sorted(args.scenes.glob("*-*")), offer, words)
         rows = [
             [label, *(format(result[name], form) for result in results.values())]
-            for name, (label, form) in figures.items()
+            for name, (label, form) in FIGURES.items()
+            if words or name != "wer"
         ]
         parts.append(f"## {output}\n\n{table(['', *(f'`{family}`' for family in results)], rows)}")
     write_results(
         "spoken_commands",
         "Spoken commands",
         "`auto` with default settings. [Results](../../docs/results.md#dialogues) describes the "
-        "scenes and the figures, and gives other tools' scores.",
+        "scenes and the figures, and gives other tools' scores."
+        + " Whisper ran in bfloat16, which is faster and may change a few words."
+        * args.words,
         *parts,
         arguments="JUDGE.py SCENES" + " --words" * args.words,
     )

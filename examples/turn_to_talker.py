@@ -6,6 +6,7 @@ point forward; otherwise set `mounting` on the separation node.
 
 import contextlib
 import math
+import signal
 
 import rclpy
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped, Vector3
@@ -61,6 +62,7 @@ class TurnToTalker(Node):
 
 if __name__ == "__main__":
     # With Python's own handler of Ctrl-C, the node can still tell the robot to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # also when started in the background
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = TurnToTalker()
     with contextlib.suppress(KeyboardInterrupt):

@@ -41,7 +41,7 @@ def _sounding_alike(directions: np.ndarray, line: float | None) -> list[np.ndarr
 def examples(
     _: nn.Module, speech: Clips, noise: Clips, rng: np.random.Generator
 ) -> list[dict[str, Tensor]]:
-    scene = mix(speech, noise, rng, int(rng.choice(4, p=[0.35, 0.27, 0.25, 0.13])))
+    scene = mix(speech, noise, rng, int(rng.choice(4, p=[0.25, 0.3, 0.3, 0.15])))
     chosen = np.arange(1 if rng.random() < 0.08 else len(scene.array.positions))
     spectra = np.ascontiguousarray(scene.spectra[1::2, chosen])
     heard = features_for(_FRAMING, scene.array, chosen)

@@ -20,7 +20,7 @@ from training.material import Clips
 from training.networks import matrices
 from training.soap import Soap
 
-TASKS = {"detector": ("detection", 13000), "masker": ("masking", 20500)}
+TASKS = {"detector": ("detection", 9500), "masker": ("masking", 20500)}
 """Each network's module here, and its steps."""
 _RATE, _WARM_STEPS, _COOLING_SHARE = 4e-3, 60, 0.5
 _KEPT_EXAMPLES, _FIRST_EXAMPLES = 500, 50

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 _TELLING_ANGLE = math.radians(10)  # well over the error of two sightings
 _TELLING_SECONDS = 0.5  # well over the detector's lag
 _STALE_SECONDS = 0.4  # without a sighting, after which the next may be somebody else's
+_STILL, _MOVING_AGAIN = 0.25, 0.7  # of the commanded shift: either verdict needs clear evidence
 _MEMORY, _CONTRADICTED = 0.6, 1.2  # two verdicts in a row drop a command
 
 
@@ -50,5 +51,6 @@ class Obedience:
         anchor.unseen = 0.0
         if abs(anchor.shift) > _TELLING_ANGLE and anchor.age > _TELLING_SECONDS:
             share = math.remainder(azimuth - anchor.azimuth, math.tau) / anchor.shift
-            self._doubt = _MEMORY * max(self._doubt, 0) + (1 if abs(share) < 0.25 else -1)
+            still = share < _MOVING_AGAIN if self.stuck else abs(share) < _STILL
+            self._doubt = _MEMORY * max(self._doubt, 0) + (1 if still else -1)
             self._anchors[track] = _Anchor(azimuth)

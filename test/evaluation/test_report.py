@@ -131,7 +131,7 @@ def test_any_click_seeks_and_switching_keeps_the_instant(show, browser, write_st
 
 
 def test_utterances_are_listed_by_person_and_every_lane_seeks(show, browser, talk_run, talk_folder):
-    show(talk_run, "--scene", talk_folder, "--start", 3)
+    show(talk_run, "--scene", talk_folder, "--start", 3.2)
     assert each(browser, "#headline b")[0].startswith("100% of the turns were heard")
     assert each(browser, "#utterances ol", "e.children.length") == [2, 1]
     assert each(browser, "#utterances small")[0] == "Talker 1: Hey robot!"
@@ -141,7 +141,7 @@ def test_utterances_are_listed_by_person_and_every_lane_seeks(show, browser, tal
     browser.execute_script("players.forEach(player => player.playbackRate = 0.0625)")
     for lane, share in ((".strip", 0.7), (".chart", 0.2)):
         click(browser, browser.find_element("css selector", f"{lane} .plot"), share)
-        plays(browser, 0, 6 * share)
+        plays(browser, 0, 5.8 * share)
     browser.execute_script("players[3].play()")
     wait(browser, "players[0].paused && players[3].currentTime > 0 && players[3].duration > 2.5")
     browser.execute_script("players[1].play()")

@@ -151,7 +151,8 @@ def test_separation_loses_under_a_decibel_to_unlike_microphones(scene, faulty):
     def score(audio):
         settings = {"microphones": SQUARE.positions.ravel(), "directions": "40,150"}
         streams = run(audio, **settings)[0].audio
-        return Projections.of(scene.dry, streams).sdr().diagonal().mean()
+        settled = slice(RATE // 2, None)  # they speak from the first sample, before any correction
+        return Projections.of(scene.dry[settled], streams[settled]).sdr().diagonal().mean()
 
     assert score(scene.mixture * faulty) > score(scene.mixture) - 1
 

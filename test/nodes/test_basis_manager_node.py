@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import soundfile
 
+from benchmarks.measure import ROBOBSS
 from robobss_ros.ego_noise.model import NoiseModel
 from robobss_ros.io.bag_types import standard_types
 from robobss_ros.nodes.live_training import ModelFolder
@@ -133,7 +134,7 @@ def test_a_bag_gives_the_same_audio_through_nodes_and_command(ros, graph, scene,
     # Kernels just compiled round differently from cached ones, so the run that counts comes last,
     # and in a process of its own.
     for name, more in (("first", []), ("no_motion", ["--set=motion_topics=none"]), ("moving", [])):
-        command = [*ros.ROBOBSS, "separate", bag, "-o", tmp_path / name, *options, *more]
+        command = [*ROBOBSS, "separate", bag, "-o", tmp_path / name, *options, *more]
         subprocess.run(command, check=True, cwd=ros.ROOT)
     expected, without = (
         soundfile.read(tmp_path / name / "source_0.wav", dtype="float32")[0]

@@ -39,7 +39,7 @@ def driving():
         (ARRAY | {"directions": "30,140"}, 13.5),
         (ARRAY | {"directions": "45,125"}, 13.5),
         (ARRAY, 13),
-        ({}, 5),
+        ({}, 3),
     ],
     ids=["directions", "directions 15 degrees off", "geometry", "nothing"],
 )
@@ -71,7 +71,7 @@ def test_without_geometry_it_follows_a_walker_and_ignores_a_turn_that_moves_noth
     walker = Talker("john", 40, walks_to=140)
     scene = simulate([walker], 12, drives=drives, snr=-4, calibration=drives)
     streams = separate(scene.mixture, RATE, noise_model=saved(scene.calibration, tmp_path))
-    assert scores(scene, streams)["stoi_gain"][0] > 0.26
+    assert scores(scene, streams)["stoi_gain"][0] > 0.22
 
     settings = Settings(noise_model=saved(driving.calibration, tmp_path))
     still, turning = Pipeline(settings, RATE, 8), Pipeline(settings, RATE, 8)

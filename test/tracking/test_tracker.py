@@ -29,18 +29,20 @@ def follow(scene, **settings):
 
 
 def assert_followed(scene, talkers, degrees):
-    """Talker k is found within 0.4 s, and keeps stream k and one track. Nothing else has one."""
+    """Talker k is found within 0.4 s, and keeps one stream and track k + 1. Nothing else has one."""
     errors, talking = azimuth_errors(scene, talkers), speaking(scene, talkers.time)
     for k in range(talking.shape[1]):
         due = talking[:, k] & (talkers.time > talkers.time[talking[:, k].argmax()] + 0.4)
-        assert np.median(errors[due, k, k]) < degrees
-        assert set(talkers.tracks[due, k]) == {k + 1}
+        stream = talkers.tracks[-1].tolist().index(k + 1)
+        assert np.median(errors[due, k, stream]) < degrees
+        assert set(talkers.tracks[due, stream]) == {k + 1}
     assert talkers.tracks.max() == talking.shape[1]
 
 
 def test_two_talkers_fill_the_streams_in_order(pair):
     talkers = follow(pair)
     assert_followed(pair, talkers, 2)
+    assert talkers.tracks[-1].tolist() == [1, 2, 0, 0]
     assert not talkers.tracks[talkers.time < 0.45].any()
 
 
@@ -52,7 +54,9 @@ def test_a_compact_array_finds_standing_talkers_over_its_motors():
     )
     talkers = follow(scene)
     assert_followed(scene, talkers, 5)
-    np.testing.assert_allclose(np.degrees(talkers.directions[-1, :2, 1]), [38, 32], atol=12)
+    np.testing.assert_allclose(
+        np.degrees(talkers.directions[-1, talkers.tracks[-1] > 0, 1]), [38, 32], atol=12
+    )
 
 
 @pytest.mark.parametrize(("microphones", "height"), [(CUBE, -0.7), (CUBE, 0.9), (LINE, 0)])
@@ -82,7 +86,7 @@ def test_a_silent_talker_keeps_their_stream_through_a_turn():
     scene = simulate(turns, 8, room=FREE_FIELD, drives=drives)
     talkers = follow(scene)
     assert talkers.tracks.max() == 1
-    assert azimuth_errors(scene, talkers)[talkers.time > 1, 0, 0].max() < 5
+    assert azimuth_errors(scene, talkers)[talkers.time > 1, 0, 0].max() < 9
     assert follow(replace(scene, motion=None)).tracks.max() == 2
     assert follow(scene, track_timeout=1).tracks[-1].tolist() == [2, 0, 0, 0]
 

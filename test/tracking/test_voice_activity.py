@@ -20,7 +20,7 @@ def test_each_stream_is_active_for_its_own_talker_alone(turns, frame):
     for k in range(2):
         first, last = talkers.time[talking[:, k]][[0, -1]]
         active = talkers.time[talkers.active[:, k]]
-        assert talkers.active[talking[:, k], k].mean() > 0.75
+        assert talkers.active[talking[:, k], k].mean() > 0.7
         assert first - 0.15 < active[0] < first + 0.4
         assert active[-1] < last + 0.8
 

@@ -78,7 +78,7 @@ class _Refiltering:
 
     def learn(self) -> Iterator[float]:
         """Fit WPE and the beamformer. Gives the share of the work in each step."""
-        excerpt, beam = self._excerpt, self._talker.beam
+        excerpt, beam, framing = self._excerpt, self._talker.beam, self._masking.framing
         worth, self._worth = self._worth, excerpt.worth
         speaks = self._speaks * worth
         power = np.square(self._y).sum(2) * (self._masks[:, 0] ** 1.5 + np.float32(_LEAST_MASK))
@@ -93,7 +93,8 @@ class _Refiltering:
             _weighted_mean(z, own, beam.covariances[mvdr.LONG, g])
             self._z[:, g] = z
             yield 1 / len(x)
-        beam.known, aim = float(worth.sum()), None
+        self._level = np.square(self._z).sum(3).mean((0, 2))
+        beam.known, aim = float(worth.sum()) * framing.hop / framing.rate, None
         beam.forget(0.0, 1.0)
         for t in np.flatnonzero(speaks > 0.01).tolist():
             aim = self._aim(t, aim)
@@ -105,7 +106,7 @@ class _Refiltering:
         """Give new outputs and masks for the `frames`, and put the wanted ones in `out`."""
         excerpt, talker, masking = self._excerpt, self._talker, self._masking.fresh()
         beam, nothing = talker.beam, aligned_zeros(0, *talker.beam.factor.shape[1:-1])
-        priors, aim = mvdr.Priors(masking.diffuse, nothing, 0 * talker.masks[0]), None
+        priors, aim = mvdr.Priors(masking.diffuse, nothing, self._level), None
         masking.wake(talker)
         for t in frames:
             if aim is not (aim := self._aim(t, aim)):
