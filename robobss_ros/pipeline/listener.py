@@ -12,6 +12,7 @@ from robobss_ros.tracking.tracker import Tracker
 
 _SAME_DIRECTION = np.cos(np.radians(9))
 _BYSTANDERS = 2  # tracks beyond the given directions, so that other talkers crowd nobody out
+_USUAL = 4  # given directions that one tracker serves, so that adding one does not restart it
 
 
 class Listener:
@@ -29,7 +30,10 @@ class Listener:
         settings, streams = setup.settings, setup.streams
         given = np.reshape(given_directions(settings), (-1, 2))
         self._refining = METHODS[settings.method].refines_directions
-        tracked_with = (streams + _BYSTANDERS * bool(len(given)), bool(len(given)))
+        tracked_with = (
+            max(streams, _USUAL) + _BYSTANDERS if len(given) else streams,
+            bool(len(given)),
+        )
         if setup.array is None or not uses_tracker(setup):
             self._tracker = None
         elif self._tracker and tracked_with == self._tracked_with:
