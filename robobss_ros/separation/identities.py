@@ -19,6 +19,7 @@ from robobss_ros.speech.recordings import spoken
 
 _BAND = (300.0, 3500.0)
 _BINS = 100
+_SYLLABLE = 0.06  # seconds of speech that count, since a window may end as a word begins
 _LOADING = 0.1
 _KEPT = 0.5
 """How much of a remembered response outlasts a window in which its talker speaks."""
@@ -49,7 +50,9 @@ class Identities:
         A new talker takes the first unused stream, or else the one that has been idle longest.
         """
         streams, offered = np.arange(self._setup.streams), np.arange(outputs.shape[1])
-        speech = np.array([spoken(outputs[:, k, None], self._setup.framing).any() for k in offered])
+        speech = np.array(
+            [spoken(outputs[:, k, None], self._setup.framing, _SYLLABLE).any() for k in offered]
+        )
         responses, whitening = self._measure(spectra, cues, outputs)
         likeness = _alignment(whitening @ self._responses, whitening @ responses)
         if len(shared):

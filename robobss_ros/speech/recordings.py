@@ -21,10 +21,13 @@ def _steps(spectra: np.ndarray, framing: Framing) -> Iterator[tuple[np.ndarray, 
         yield spectrum, detector
 
 
-def spoken(spectra: np.ndarray, framing: Framing) -> np.ndarray:
-    """(frames,) bool: which of the (frames, channels, bins) `spectra` hold speech."""
+def spoken(spectra: np.ndarray, framing: Framing, seconds: float = _SURE_SECONDS) -> np.ndarray:
+    """(frames,) bool: which of the (frames, channels, bins) `spectra` hold speech.
+
+    A stretch counts if the detector is sure of it for so many `seconds`.
+    """
     probability = np.array([detector.speaks for _, detector in _steps(spectra, framing)])
-    sure = ndimage.minimum_filter1d(probability, round(_SURE_SECONDS / STEP_SECONDS)) > _SURE
+    sure = ndimage.minimum_filter1d(probability, max(round(seconds / STEP_SECONDS), 1)) > _SURE
     steps = ndimage.binary_propagation(sure, mask=probability > _LIKELY)
     return np.repeat(steps, stride_of(framing)[0])[: len(spectra)]
 
